@@ -1,0 +1,1 @@
+"""Product knowledge as YAML, shipped as `geosm.catalogs`."""

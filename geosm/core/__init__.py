@@ -1,0 +1,1 @@
+"""Grids, variables, block application and errors: what every other layer stands on."""

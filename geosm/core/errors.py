@@ -1,0 +1,43 @@
+"""Users' mistakes. Each message says what was expected, what came and what to do."""
+
+import warnings
+
+
+class GeosmError(Exception):
+    """Base of every error that the user can mend."""
+
+
+class InputError(GeosmError):
+    """A file or cube is missing, unreadable or not what it should be."""
+
+
+class UnitsError(InputError):
+    """The units of the values are wrong or in doubt."""
+
+
+class GridError(InputError):
+    """A CRS is missing, or grids or areas do not meet."""
+
+
+class RecordError(InputError):
+    """The dates are too few, or cover too little of the year."""
+
+
+class OptionError(GeosmError):
+    """An argument has a value that cannot be used."""
+
+
+class OutputError(GeosmError):
+    """The output folder cannot be written safely."""
+
+
+class ClusterError(GeosmError):
+    """The Dask cluster cannot be reached or has no workers."""
+
+
+class GeosmWarning(UserWarning):
+    """The result stands, but the user should know how it came about."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, GeosmWarning, stacklevel=3)

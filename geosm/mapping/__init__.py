@@ -1,0 +1,1 @@
+"""Whole jobs that turn input files into a folder of maps."""

@@ -1,0 +1,1 @@
+"""Change detection on Sentinel-1 backscatter: cubes in, cubes out."""
