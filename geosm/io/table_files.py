@@ -30,6 +30,9 @@ from geosm.io.table_layout import (
 )
 
 MAX_BYTES = 2**30
+# Tables are not prose: judged by language, Excel's '°F' comes out as a Chinese character. So the
+# decoder gets few encodings and next to no sample, and takes one in which the whole file is valid.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAVE_AS = "Save the table as CSV (UTF-8) or XLSX."
 
 
@@ -71,9 +74,13 @@ def _sheet(head: list[Row], layout: Layout, body: pd.DataFrame, separator: str |
 
 
 def _read_text(path: Path) -> Sheet:
-    decoded = charset_normalizer.from_bytes(path.read_bytes()).best()
+    decoded = charset_normalizer.from_bytes(
+        path.read_bytes(), steps=1, chunk_size=4, cp_isolation=_ENCODINGS
+    ).best()
     if decoded is None:
-        raise InputError(f"{path} is not text or a workbook, or is damaged. {_SAVE_AS}")
+        raise InputError(
+            f"{path} is not text or a workbook, is damaged, or has an unusual encoding. {_SAVE_AS}"
+        )
     text = str(decoded).replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
     lines = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
     declared = re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.IGNORECASE)
@@ -84,7 +91,11 @@ def _read_text(path: Path) -> Sheet:
     layout = find_layout(head)
     skipped = sum(len(line) + 1 for line in lines[: layout.start])
     width = max(map(len, head[layout.header or 0 :]), default=0)
-    body = _parse_body(path, text[skipped:], separator, width + 1, layout.start + 1)
+    text = text[skipped:]
+    if separator == SPACES and layout.header is not None and len(head[layout.header]) < width:
+        # A date and its time of day may share one name.
+        text = re.sub(r"(?<!\S)([\d./-]+ +\d\d?:\d\d\S*)", r'"\1"', text)
+    body = _parse_body(path, text, separator, width + 1, layout.start + 1)
     return _sheet(head, layout, body, separator)
 
 

@@ -60,9 +60,7 @@ def find_separator(lines: list[str]) -> str:
         return max(((sum(counts), len(counts)) for counts in by_width.values()), default=(0, 0))
 
     scores = {separator: score(separator) for separator in f"\t;|,{SPACES}"}
-    best = max(scores, key=scores.__getitem__)
-    lone_values = sum(kind_of(line) in (NUMERAL, DATE) for line in lines)
-    return "\t" if best == SPACES and lone_values > len(lines) / 2 else best
+    return max(scores, key=scores.__getitem__)
 
 
 def find_layout(rows: list[Row]) -> Layout:

@@ -246,7 +246,7 @@ def _tags(name: str) -> set[str]:
     base, bracket = split_unit(name)
     # Brackets usually hold a unit, but may tell what is measured: 'Temperature (min)'.
     telling = re.findall(r"\b(?:min|max|soil|dew)", (bracket or "").casefold())
-    tags = set()
+    tags: set[str] = set()
     for word in words(base) + telling:
         parts = [word] if word in _TAGS else _COMPOUND_PART.findall(word)
         if "".join(parts) != word and not word.isdecimal():
@@ -364,9 +364,10 @@ def _millimetres(
     unit, factor = _unit(source, name)
     era5 = re.fullmatch(r"tp|totalprecipitation(sum|hourly)?", key(split_unit(name)[0]))
     if not unit:
-        if not plain_units or 0 < np.nanmax(stored) < 0.001:
+        most = np.nanmax(stored)
+        unit = "m" if era5 and most < 0.5 else "mm"
+        if unit == "mm" and (not plain_units or 0 < most < 0.01):
             raise _units_error(source, name, "rain", "has no unit, and may not be in mm")
-        unit = "m" if era5 and np.nanmax(stored) < 0.2 else "mm"
     parsed = _RAIN_UNIT.fullmatch(unit)
     if parsed is None:
         raise _units_error(source, name, "rain", f"is in {source.units[name]!r}")
@@ -473,7 +474,8 @@ def _from_grid(dataset: xr.Dataset, label: str, near: GeoBox | None) -> _Source:
     inside = xr.DataArray(True)
     if near is not None and crs is not None and near.crs is not None:
         window, inside = _around(near, x, y, crs, label)
-        dataset, x, y = (item.isel(window, missing_dims="ignore") for item in (dataset, x, y))
+        dataset = dataset.isel(window)
+        x, y = (axis.isel(window, missing_dims="ignore") for axis in (x, y))
     elif near is not None and max(dataset.sizes.get(dim, 1) for dim in "xy") > 1:
         raise GridError(f"{label} has no CRS or no coordinates. Set them with rio.write_crs.")
     cells = [dim for dim in ("y", "x", "site", "station") if dim in dataset.dims]

@@ -67,8 +67,10 @@ def test_saved_forms_give_the_clean_result(table_of, form):
     assert_clean(table_of(FORMS[form]))
 
 
-def test_utf16(table_of):
-    assert_clean(table_of(FORMS["tabs"], "utf-16"))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_encodings(table_of, encoding):
+    table = table_of("date,Température (°F)\n2024-01-01,1\n", encoding)
+    assert table.units[table.require("temperature")] == "°F"
 
 
 def test_workbook_with_notes_sheet_and_offset_table(tmp_path):
@@ -114,6 +116,8 @@ def test_date_spellings(table_of, cell, expected):
         "YEAR,MO,DY,HR\n2024,2,1,17",
         "year,doy,hour\n2024,32,17",
         "Time (UTC+2),n\n2024-02-01 19:00,1",
+        "time n\n2024-02-01 17:00 1",
+        "time\n2024-02-01 17:00",
         "7;01.02.2024 17:00;1,5",
     ],
 )

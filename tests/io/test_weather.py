@@ -176,6 +176,10 @@ def test_era5_and_era5_land_rain(accumulated):
     }
 
 
+def test_era5_rain_without_a_unit_is_in_metres(weather_of):
+    assert weather_of("valid_time,tp\n2024-01-01,0.0005").rain.item() == 0.5
+
+
 def test_rain_rates():
     weather = read_weather(series([1e-4] * 8, freq="3h", name="pr", units="kg m-2 s-1"))
     assert_allclose(daily_rain(weather), [8.64], rtol=1e-6)
