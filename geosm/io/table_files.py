@@ -75,7 +75,7 @@ def _sheet(head: list[Row], layout: Layout, body: pd.DataFrame, separator: str |
 
 def _read_text(path: Path) -> Sheet:
     decoded = charset_normalizer.from_bytes(
-        path.read_bytes(), steps=1, chunk_size=4, cp_isolation=_ENCODINGS
+        path.read_bytes(), steps=1, chunk_size=1, threshold=100, cp_isolation=_ENCODINGS
     ).best()
     if decoded is None:
         raise InputError(

@@ -69,7 +69,7 @@ def test_saved_forms_give_the_clean_result(table_of, form):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_encodings(table_of, encoding):
-    table = table_of("date,Température (°F)\n2024-01-01,1\n", encoding)
+    table = table_of("°,Température (°F)\n2,1\n", encoding)
     assert table.units[table.require("temperature")] == "°F"
 
 
