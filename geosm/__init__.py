@@ -1,1 +1,83 @@
-"""Soil moisture."""
+"""Soil-moisture maps from Sentinel-1, on xarray and Dask.
+
+Names are imported on first use, so that `import geosm` and `geosm --help` stay quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from geosm.core.errors import (
+    ClusterError,
+    GeosmError,
+    GeosmWarning,
+    GridError,
+    InputError,
+    OptionError,
+    OutputError,
+    RecordError,
+    UnitsError,
+)
+from geosm.core.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from geosm import simulate
+    from geosm.io.map_reading import open_maps
+    from geosm.io.map_writing import write_maps
+    from geosm.io.sentinel1 import open_sentinel1
+    from geosm.io.weather import read_weather
+    from geosm.mapping.retrieval import retrieve
+    from geosm.sar.derived import seasonal_statistics, soil_water_index, volumetric_moisture
+    from geosm.sar.detection import change_detection
+    from geosm.sar.flags import Flag
+    from geosm.sar.settings import Thresholds
+
+_HOMES = {
+    "Flag": "sar.flags",
+    "Thresholds": "sar.settings",
+    "change_detection": "sar.detection",
+    "open_maps": "io.map_reading",
+    "open_sentinel1": "io.sentinel1",
+    "read_weather": "io.weather",
+    "retrieve": "mapping.retrieval",
+    "seasonal_statistics": "sar.derived",
+    "soil_water_index": "sar.derived",
+    "volumetric_moisture": "sar.derived",
+    "write_maps": "io.map_writing",
+}
+
+__all__ = [
+    "ClusterError",
+    "Flag",
+    "GeosmError",
+    "GeosmWarning",
+    "GridError",
+    "InputError",
+    "OptionError",
+    "OutputError",
+    "RecordError",
+    "Thresholds",
+    "UnitsError",
+    "__version__",
+    "change_detection",
+    "open_maps",
+    "open_sentinel1",
+    "read_weather",
+    "retrieve",
+    "seasonal_statistics",
+    "simulate",
+    "soil_water_index",
+    "volumetric_moisture",
+    "write_maps",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "simulate":
+        return import_module("geosm.simulate")
+    if name in _HOMES:
+        return getattr(import_module(f"geosm.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'geosm' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,46 @@
+"""The command line. A command parses, calls one library function and prints."""
+
+from __future__ import annotations
+
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+
+from geosm.cli.commands import app
+from geosm.core.errors import GeosmError, GeosmWarning
+
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    tokens = _joined_box(sys.argv[1:] if arguments is None else arguments)
+    show_other = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: object) -> None:
+        if issubclass(category, GeosmWarning):
+            print(f"Note: {message}", file=sys.stderr)
+        else:
+            show_other(message, category, *where)  # type: ignore[arg-type]
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", GeosmWarning)
+        warnings.showwarning = show  # type: ignore[assignment]
+        try:
+            app(tokens, result_action="return_none")
+        except GeosmError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(1)
+        except KeyboardInterrupt:
+            print("Stopped. Run the same command again to take it up.", file=sys.stderr)
+            sys.exit(_INTERRUPTED)
+
+
+def _joined_box(arguments: Sequence[str]) -> list[str]:
+    """`--aoi W S E N` as the one value `W,S,E,N`."""
+    tokens = list(arguments)
+    if "--aoi" in tokens:
+        box = slice(start := tokens.index("--aoi") + 1, start + 4)
+        if sum(bool(re.fullmatch(r"[-+]?[\d.]+,?", token)) for token in tokens[box]) == 4:
+            tokens[box] = [",".join(token.rstrip(",") for token in tokens[box])]
+    return tokens

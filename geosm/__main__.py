@@ -1,0 +1,3 @@
+from geosm.cli import main
+
+main()

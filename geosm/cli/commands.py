@@ -1,0 +1,162 @@
+"""The commands. Each imports its library function when it runs, so that help is quick."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import App, Group, Parameter
+
+import geosm
+from geosm.cli.options import Computing, Masking, Reading, Repeated, Signed, Storage, Switch, given
+from geosm.core.errors import OptionError
+
+app = App(
+    name="geosm",
+    help="Soil-moisture maps from Sentinel-1. Try `geosm demo` first.",
+    help_format="plaintext",
+    version=geosm.__version__,
+    suppress_keyboard_interrupt=False,
+    group_parameters=Group("Options", sort_key=0),
+)
+
+_MORE = Parameter(group=Group("Further results", sort_key=2))
+
+
+@app.command
+def demo(
+    folder: Path = Path("geosm-demo"), /, *, seed: int = 0, computing: Computing | None = None
+) -> None:
+    """Map a simulated catchment, and print the error against its known moisture.
+
+    Parameters
+    ----------
+    folder
+        Where to write the inputs and the maps.
+    seed
+        Another seed gives another catchment and other weather.
+    """
+    from geosm.simulate.demo import run_demo
+
+    print(run_demo(folder, seed, **given(computing or Computing())))
+
+
+@app.command
+def inspect(
+    source: Annotated[list[str], Repeated],
+    /,
+    *,
+    aoi: Annotated[str | None, Signed] = None,
+    time: str | None = None,
+    reading: Reading | None = None,
+) -> None:
+    """Say what geosm understands of Sentinel-1 files: dates, tracks, bands, units and grid.
+
+    Parameters
+    ----------
+    source
+        Files, folders or globs of GeoTIFF, NetCDF or Zarr.
+    aoi
+        A vector file, or west,south,east,north in degrees.
+    time
+        A period, such as 2018 or 2018-01/2018-04.
+    """
+    from geosm.io.overview import overview
+
+    print(overview(geosm.open_sentinel1(source, aoi, time, **(reading or Reading()).arguments())))
+
+
+@app.command
+def retrieve(
+    source: Annotated[list[str], Repeated],
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    aoi: Annotated[str | None, Signed] = None,
+    time: str | None = None,
+    resolution: str = "90",
+    composite: str | None = None,
+    references: Path | None = None,
+    allow_short_record: Switch = False,
+    threshold: Annotated[list[str] | None, Repeated] = None,
+    zones: Annotated[Path | None, _MORE] = None,
+    zone_field: Annotated[str | None, _MORE] = None,
+    season: Annotated[list[str] | None, Repeated, _MORE] = None,
+    residual: Annotated[str | None, _MORE] = None,
+    saturated: Annotated[str | None, _MORE] = None,
+    swi_days: Annotated[float | None, _MORE] = None,
+    masking: Masking | None = None,
+    reading: Reading | None = None,
+    storage: Storage | None = None,
+    computing: Computing | None = None,
+) -> None:
+    """Turn Sentinel-1 files into soil-moisture GeoTIFFs, a table and a quicklook.
+
+    Parameters
+    ----------
+    source
+        Files, folders or globs of GeoTIFF, NetCDF or Zarr.
+    output
+        The folder to write. An earlier run's maps in it are replaced.
+    aoi
+        A vector file, or west,south,east,north in degrees.
+    time
+        The maps to write, such as 2018-01/2018-04. References still use every date.
+    resolution
+        Metres, rounded to whole pixels; or native.
+    composite
+        monthly, for monthly medians in place of every pass.
+    references
+        An earlier run's folder, whose cells and references are applied to these scenes.
+    allow_short_record
+        Accept a record of under eight calendar months.
+    threshold
+        Change a number of the method, such as steep_above=10. May be repeated.
+    zones
+        Polygons, each of which gets its own series in zones.csv.
+    zone_field
+        The field that names the zones.
+    season
+        A name and its months, such as wet=5-8, for a mean and deviation. May be repeated.
+    residual
+        Residual water content in m3/m3, as a number or a raster, for volumetric moisture.
+    saturated
+        Saturated water content, likewise.
+    swi_days
+        Also write the soil water index, with this memory in days.
+    """
+    from geosm.sar.settings import Thresholds
+
+    print(
+        geosm.retrieve(
+            source,
+            output,
+            aoi=aoi,
+            time=time,
+            resolution=resolution,
+            composite=composite,
+            references=references,
+            allow_short_record=allow_short_record,
+            thresholds=Thresholds.from_text(_pairs(threshold, "--threshold steep_above=10")),
+            zones=zones,
+            zone_field=zone_field,
+            seasons=_pairs(season, "--season wet=5-8"),
+            residual=_number_or_path(residual),
+            saturated=_number_or_path(saturated),
+            swi_days=swi_days,
+            **(reading or Reading()).arguments(),
+            **given(masking or Masking(), storage or Storage(), computing or Computing()),
+        )
+    )
+
+
+def _pairs(texts: list[str] | None, example: str) -> dict[str, str]:
+    pairs = [text.partition("=") for text in texts or ()]
+    if wrong := [name for name, equals, _ in pairs if not equals]:
+        raise OptionError(f"{wrong[0]!r} needs a name and a value, as in {example}.")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _number_or_path(text: str | None) -> Any:
+    try:
+        return text and float(text.replace(",", "."))
+    except ValueError:
+        return text

@@ -1,0 +1,100 @@
+"""Turning a function of one window into whole arrays, lazily or at once."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import dask.array as da
+import dask.threaded
+import numpy as np
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
+from dask.task_spec import Task, TaskRef
+
+from geosm.core.grid import Window, shape_of
+from geosm.core.windows import Windows
+
+Block = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Output:
+    """One array that a block function returns: its type, and its dimensions before y and x."""
+
+    dtype: type = np.float32
+    leading: tuple[int, ...] = ()
+
+    def blank(self, shape: tuple[int, int]) -> np.ndarray:
+        """Missing values that take no memory."""
+        missing = np.nan if np.dtype(self.dtype).kind == "f" else 0
+        return np.broadcast_to(self.dtype(missing), (*self.leading, *shape))
+
+
+def blank_block(outputs: Mapping[str, Output], shape: tuple[int, int]) -> Block:
+    return {name: output.blank(shape) for name, output in outputs.items()}
+
+
+def gathered(keys: Mapping[str, Any]) -> Task:
+    """A task's argument that arrives as a dict of these keys' results."""
+    return Task(None, _named, tuple(keys), *map(TaskRef, keys.values()))
+
+
+def _named(names: tuple[str, ...], *values: object) -> dict[str, object]:
+    return dict(zip(names, values, strict=True))
+
+
+def lazy_arrays(
+    name: str,
+    outputs: Mapping[str, Output],
+    windows: Windows,
+    tasks_for: Callable[[tuple[str, int, int], Window], Iterable[Task]],
+    shared: Mapping[Any, Any] | None = None,
+    inputs: Iterable[Any] = (),
+) -> dict[str, da.Array]:
+    """Dask arrays that all draw on one task per window.
+
+    `tasks_for(key, window)` gives the task that computes the block under `key`, with any tasks
+    that it needs; or nothing where no data lie. `shared` holds graph nodes that all may refer to.
+    """
+    tasks: dict[Any, Any] = dict(shared or {})
+    for position, window in windows:
+        key = (name, *position)
+        found = {task.key: task for task in tasks_for(key, window)}
+        tasks.update(found or {key: Task(key, blank_block, dict(outputs), shape_of(window))})
+    blocks = HighLevelGraph.from_collections(name, tasks, dependencies=list(inputs))
+    arrays = {}
+    for variable, output in outputs.items():
+        array_name = f"{variable}-{name}"
+        keys = {(array_name, *(0 for _ in output.leading), *at): at for at, _ in windows}
+        picks = {
+            key: Task(key, operator.getitem, TaskRef((name, *at)), variable)
+            for key, at in keys.items()
+        }
+        graph = HighLevelGraph(
+            {**blocks.layers, array_name: MaterializedLayer(picks)},
+            {**blocks.dependencies, array_name: {name}},
+        )
+        chunks = (*((size,) for size in output.leading), *windows.chunks)
+        meta: np.ndarray = np.empty((0,) * len(chunks), output.dtype)
+        arrays[variable] = da.Array(graph, array_name, chunks, meta=meta)
+    return arrays
+
+
+def eager_arrays(
+    outputs: Mapping[str, Output], windows: Windows, compute: Callable[[Window], Block]
+) -> Block:
+    """NumPy arrays that Dask's threads fill in place, which spares joining the blocks."""
+    shape = (windows.row_edges[-1], windows.column_edges[-1])
+    arrays: Block = {
+        name: np.empty((*out.leading, *shape), out.dtype) for name, out in outputs.items()
+    }
+
+    def fill(window: Window) -> None:
+        for name, block in compute(window).items():
+            arrays[name][..., window[0], window[1]] = block
+
+    tasks = {("fill", *at): Task(("fill", *at), fill, window) for at, window in windows}
+    dask.threaded.get(tasks, list(tasks))
+    return arrays

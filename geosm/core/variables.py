@@ -1,0 +1,66 @@
+"""The one vocabulary: every variable's units and meaning, and the checks on a cube at entry."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, TypeVar
+
+import numpy as np
+import xarray as xr
+
+from geosm.core.errors import InputError
+from geosm.core.grid import grid_of
+
+Cube = TypeVar("Cube", xr.Dataset, xr.DataArray)
+
+_RELATIVE = "of the top few centimetres, relative to each cell's own history"
+_VARIABLES = {
+    "vv": ("dB", "Sentinel-1 VV backscatter"),
+    "vh": ("dB", "Sentinel-1 VH backscatter"),
+    "angle": ("degree", "Incidence angle"),
+    "saturation": ("%", f"Degree of saturation {_RELATIVE}"),
+    "noise": ("%", "Standard deviation of saturation that speckle causes"),
+    "dry": ("dB", "Backscatter at 0 % saturation"),
+    "wet": ("dB", "Backscatter at 100 % saturation"),
+    "angle_slope": ("dB/degree", "Change of backscatter with incidence angle"),
+    "track_offset": ("dB", "Mean offset removed from this track"),
+    "track_angle": ("degree", "Mean incidence angle of this track"),
+    "observations": ("1", "Number of passes that cover the cell"),
+    "flags": ("1", "Reasons to distrust the cell, as bits"),
+    "date_flags": ("1", "Reasons to distrust one value, as bits"),
+    "moisture": ("m3/m3", "Volumetric soil moisture"),
+    "swi": ("%", "Soil water index: saturation filtered towards the root zone"),
+}
+
+
+def describe(name: str) -> dict[str, Any]:
+    units, long_name = _VARIABLES[name]
+    return {"units": units, "long_name": long_name}
+
+
+def provenance(method: str, **parameters: object) -> dict[str, str]:
+    """Attributes that say how a result was made; text, so that any format can hold them."""
+    return {"method": method, "parameters": json.dumps(parameters, default=str)}
+
+
+def conform(cube: Cube, name: str = "The cube") -> Cube:
+    """The same cube north up, as (time, y, x), with sorted times; or an error."""
+    if not isinstance(cube, xr.Dataset | xr.DataArray):
+        raise InputError(f"{name} must be an xarray Dataset, and is a {type(cube).__name__}.")
+    affine = grid_of(cube, name).affine
+    for axis, backwards in (("y", affine.e > 0), ("x", affine.a < 0)):
+        if backwards and cube[axis].size > 1:
+            cube = cube.isel({axis: slice(None, None, -1)})
+    if "time" in cube.dims:
+        if cube["time"].dtype.kind != "M" or cube["time"].isnull().any():
+            raise InputError(f"{name} needs a date for every step in its time coordinate.")
+        times = cube["time"].to_numpy()
+        distinct, counts = np.unique(times, return_counts=True)
+        if (counts > 1).any():
+            raise InputError(
+                f"{name} holds {distinct[counts.argmax()].astype('M8[s]')} more than once. "
+                "Merge repeated times, as geosm's loaders do."
+            )
+        if (distinct != times).any():
+            cube = cube.sortby("time")
+    return cube.transpose(..., "y", "x")

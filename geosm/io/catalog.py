@@ -1,0 +1,144 @@
+"""Product knowledge: the entries that ship in `catalogs/`, and the user's own."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from geosm.core.errors import InputError
+from geosm.io.encoding import unit_kind
+
+CatalogPaths = str | Path | Sequence[str | Path] | None
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _pattern(text: Any) -> re.Pattern[str]:
+    try:
+        return re.compile(str(text), re.IGNORECASE)
+    except re.error as error:
+        raise ValueError(f"{text!r} is not a regular expression: {error}") from error
+
+
+def _units(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(code).lower(): _units(units) for code, units in value.items()}
+    if (kind := unit_kind(str(value))) is None:
+        raise ValueError(f"expected dB, power or amplitude, and got {value!r}")
+    return kind
+
+
+_Pattern = Annotated[re.Pattern[str], BeforeValidator(_pattern)]
+_Lower = BeforeValidator(lambda value: str(value).strip().lower())
+_Variable = Annotated[Literal["vv", "vh", "angle"], _Lower]
+
+
+class Product(BaseModel):
+    """One catalog entry; `docs/sentinel1.md` explains each key."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    name: str
+    description: str = ""
+    sensor: Annotated[Literal["sentinel-1"], _Lower] = "sentinel-1"
+    fallback: bool = False
+    file: _Pattern | None = None
+    band: _Pattern | None = None
+    stored_as: Annotated[Literal["integer", "float"], _Lower] | None = None
+    bands: dict[_Variable, Annotated[list[_Pattern], BeforeValidator(_listed)]] = {}
+    band_order: list[str] = []
+    ignore: _Pattern | None = None
+    static: bool = False
+    time_format: str | None = None
+    units: Annotated[str | dict[str, str], BeforeValidator(_units)] | None = None
+    scale: Annotated[list[float], BeforeValidator(_listed)] = []
+    offset: float = 0.0
+    nodata: float | None = None
+    orbit_offsets: dict[str, dict[int, int]] = {}
+
+
+class Catalog:
+    """The entries for one sensor, the user's first."""
+
+    def __init__(self, sensor: str, paths: CatalogPaths = None) -> None:
+        given = [paths] if isinstance(paths, str | Path) else list(paths or [])
+        given += filter(None, os.environ.get("GEOSM_CATALOGS", "").split(os.pathsep))
+        entries = [entry for path in given for entry in _read_entries(Path(path).expanduser())]
+        self.products = [entry for entry in (*entries, *_built_in()) if entry.sensor == sensor]
+        self.fallback = next(entry for entry in _built_in() if entry.name == sensor)
+
+    def match(self, file: str, band: str, integer: bool) -> tuple[Product, dict[str, str]]:
+        """The first entry that fits, and what its named groups found."""
+        for product in self.products:
+            if product.fallback or product.stored_as == ("float" if integer else "integer"):
+                continue
+            tests = ((product.file, file), (product.band, band or Path(file).stem))
+            found = [pattern.search(text) for pattern, text in tests if pattern]
+            if all(found):
+                groups = (item for match in found if match for item in match.groupdict().items())
+                return product, {name: text for name, text in groups if text}
+        return self.fallback, {}
+
+    def variables_in(self, text: str, product: Product) -> dict[str, int]:
+        """The variables that a name mentions, in its order, each with its pattern's rank."""
+        ignore = product.ignore or self.fallback.ignore
+        if not text or (ignore and ignore.search(text)):
+            return {}
+        mentions: list[tuple[int, str, int]] = []
+        for variable, patterns in (self.fallback.bands | product.bands).items():
+            for rank, pattern in enumerate(patterns):
+                if match := pattern.search(text):
+                    mentions.append((match.start(), variable, rank))
+                    break
+        return {variable: rank for _, variable, rank in sorted(mentions)}
+
+
+@cache
+def _built_in() -> list[Product]:
+    # Entries that know a file's name are surer than those that know only a band's.
+    entries = _read_entries(Path(str(resources.files("geosm.catalogs"))))
+    return sorted(entries, key=lambda entry: entry.file is None)
+
+
+def _read_entries(path: Path) -> list[Product]:
+    files: Iterable[Path] = [path]
+    if path.is_dir():
+        files = sorted(file for file in path.iterdir() if file.suffix.lower() in (".yaml", ".yml"))
+    return [entry for file in files for entry in _read_file(file)]
+
+
+def _read_file(path: Path) -> list[Product]:
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"The catalog entry {path} cannot be read: {error}") from error
+    entries = []
+    for fields in _listed(content):
+        if not isinstance(fields, dict):
+            raise InputError(f"{path} must hold 'key: value' lines, such as 'units: dB'.")
+        keys = {re.sub(r"[ -]", "_", str(key).strip().lower()): fields[key] for key in fields}
+        try:
+            entries.append(Product.model_validate({"name": path.stem, **keys}))
+        except ValidationError as error:
+            raise InputError(f"{path}: {_explain(error)}") from error
+    return entries
+
+
+def _explain(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    key = str(problem["loc"][0])
+    if problem["type"] != "extra_forbidden":
+        return f"'{key}' is wrong: {problem['msg'].removeprefix('Value error, ')}."
+    close = difflib.get_close_matches(key, Product.model_fields, 1)
+    return f"'{key}' is not a catalog key." + (f" Did you mean '{close[0]}'?" if close else "")

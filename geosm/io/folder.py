@@ -1,0 +1,177 @@
+"""An output folder that changes all at once or not at all.
+
+Files are built under `.geosm/new`. A journal then records the swap: the earlier run's files all
+move out before any new one moves in, and whoever opens the folder next finishes an interrupted
+swap. `geosm.json` lists what geosm wrote, and nothing else is ever removed.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import locket
+
+from geosm.core.errors import InputError, OutputError
+
+FORMAT = 1
+MANIFEST = "geosm.json"
+DATED_MAP = re.compile(r"\d{4}-\d\d-\d\d(T\d{6}(\.\d+)?)?\.tif")
+_SIDECARS = (".aux.xml", ".ovr")  # a GIS's statistics and overviews of a file that is replaced
+
+
+class OutputFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self._work = self.path / ".geosm"
+        self.new, self._old = self._work / "new", self._work / "old"
+        self._journal = self._work / "swap.json"
+
+    @contextmanager
+    def locked(self) -> Iterator[OutputFolder]:
+        """Hold the folder for one run, and leave nothing but resumable work if it fails."""
+        was_there = self.path.exists()
+        try:
+            self._work.mkdir(parents=True, exist_ok=True)
+            with locket.lock_file(str(self._work / "lock"), timeout=0):
+                self._finish_swap()
+                shutil.rmtree(self.new, ignore_errors=True)
+                self.new.mkdir()
+                try:
+                    yield self
+                except InputError:  # the inputs must change, so staged work is of no use
+                    self.stage(None)
+                    raise
+                finally:
+                    if not self._journal.exists():
+                        shutil.rmtree(self.new, ignore_errors=True)
+                    contents = (
+                        {entry.name for entry in self.path.rglob("*")} if not was_there else None
+                    )
+                    if contents == {".geosm", "lock"}:
+                        shutil.rmtree(self.path, ignore_errors=True)
+        except locket.LockError as error:
+            raise OutputError(
+                f"Another run is writing to {self.path}. Wait for it, or choose another folder."
+            ) from error
+        except OSError as error:
+            raise OutputError(
+                f"Cannot write to {self.path}: {error}. Check the path, its permissions and the "
+                "free space."
+            ) from error
+
+    def recover(self) -> None:
+        if self._journal.exists():
+            with self.locked():
+                pass
+
+    def stage(self, fingerprint: str | None) -> Path:
+        """The place for finished windows of this run; those of any other run are dropped."""
+        wanted = self._work / f"stage-{fingerprint}"
+        for stage in self._work.glob("stage-*"):
+            if stage != wanted:
+                shutil.rmtree(stage)
+        if fingerprint:
+            wanted.mkdir(exist_ok=True)
+        return wanted
+
+    def plan_swap(self, method: str, files: Collection[str]) -> dict[str, Any]:
+        """What writing `files` would replace; an error if that is not an earlier such run."""
+        runs, names = self._runs(), _top_names(files)
+        replaced = [run for run in runs if names & _top_names(run["files"])]
+        for run in replaced:
+            if run["method"] != method:
+                raise OutputError(
+                    f"{self.path} holds {min(names & _top_names(run['files']))} from "
+                    f"{run['method'] or 'another cube'}, which this would replace. "
+                    "Choose another folder."
+                )
+        ours = {file for run in replaced for file in run["files"]}
+        dated = [
+            f"{name}/{entry.name}"
+            for name in names
+            for entry in (self.path / name).glob("*.tif")
+            if DATED_MAP.fullmatch(entry.name)
+        ]
+        series = [name for name in names - set(files) if not (self.path / name).is_dir()]
+        for file in (*files, *dated, *series):
+            if file not in ours and (self.path / file).exists():
+                raise OutputError(
+                    f"{self.path / file} is in the way, and {MANIFEST} does not list it as "
+                    "geosm's own. Move it, or choose another folder."
+                )
+        kept = [run for run in runs if run not in replaced]
+        return {
+            "retire": sorted(names | _top_names(ours)),
+            "delete": sorted(ours),
+            "manifest": {
+                "format": FORMAT,
+                "runs": [*kept, {"method": method, "files": list(files)}],
+            },
+        }
+
+    def publish(self, method: str, files: Collection[str]) -> None:
+        shutil.rmtree(self._old, ignore_errors=True)
+        self._old.mkdir()
+        swap = self.plan_swap(method, files)
+        (self.new / MANIFEST).write_text(json.dumps(swap.pop("manifest"), indent=1), "utf-8")
+        self._write_journal(swap)
+        self._finish_swap()
+        self.stage(None)
+
+    def _write_journal(self, swap: dict[str, Any]) -> None:
+        draft = self._journal.with_suffix(".part")
+        draft.write_text(json.dumps(swap), "utf-8")
+        draft.replace(self._journal)
+
+    def _finish_swap(self) -> None:
+        if not self._journal.exists():
+            return
+        swap = json.loads(self._journal.read_bytes())
+        if swap["retire"]:
+            for name in filter(_is_inside, swap["retire"]):
+                with suppress(FileNotFoundError):
+                    (self.path / name).rename(self._old / name)
+            self._write_journal(swap | {"retire": []})
+        for entry in sorted(self.new.iterdir()):
+            entry.replace(self.path / entry.name)
+        for file in filter(_is_inside, swap["delete"]):
+            (self._old / file).unlink(missing_ok=True)
+            for folder in (self._old, self.path):
+                for suffix in _SIDECARS:
+                    (folder / f"{file}{suffix}").unlink(missing_ok=True)
+        for users_own in list(self._old.glob("*/*")):
+            (self.path / users_own.parent.name).mkdir(exist_ok=True)
+            users_own.rename(self.path / users_own.relative_to(self._old))
+        self._journal.unlink()
+        shutil.rmtree(self._old)
+
+    def _runs(self) -> list[dict[str, Any]]:
+        manifest = self.path / MANIFEST
+        if not manifest.exists():
+            return []
+        try:
+            content = json.loads(manifest.read_bytes())
+            check_format(content["format"], manifest)
+            return [{"method": run["method"], "files": run["files"]} for run in content["runs"]]
+        except (ValueError, KeyError, TypeError) as error:
+            raise OutputError(f"{manifest} is damaged ({error}). Choose another folder.") from error
+
+
+def check_format(version: int, path: Path) -> None:
+    if version > FORMAT:
+        raise InputError(f"{path} has format {version}, from a newer geosm. Upgrade to read it.")
+
+
+def _top_names(files: Collection[str]) -> set[str]:
+    return {file.partition("/")[0] for file in files}
+
+
+def _is_inside(file: str) -> bool:
+    parts = PurePosixPath(file.replace("\\", "/")).parts
+    return bool(parts) and not {"/", ".."} & set(parts) and ":" not in file

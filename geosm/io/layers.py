@@ -1,0 +1,84 @@
+"""Supporting maps (elevation, masks, soil properties) read onto a given grid."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+import xarray as xr
+from odc.geo.geobox import GeoBox
+
+from geosm.core.errors import InputError
+from geosm.core.grid import Window, cropped
+from geosm.io.areas import VECTOR_SUFFIXES, outline_in, pixels_inside, read_polygons
+from geosm.io.encoding import Encoding
+from geosm.io.gridded import standardise
+from geosm.io.paths import find_rasters
+from geosm.io.reader import Layer, Reader
+from geosm.io.sources import Band, bands_in, bands_of
+from geosm.io.target import choose_target
+
+Raster = Any  # raster files as for `find_rasters`, a DataArray or a Dataset
+
+
+@dataclass(frozen=True)
+class StaticMap:
+    """One map that tasks read a window of; NaN where it has no data."""
+
+    reader: Reader
+
+    def read(self, window: Window) -> np.ndarray:
+        return self.reader.read(window)["values"][0]
+
+
+@dataclass(frozen=True)
+class PolygonMap:
+    """1 inside the polygons and 0 outside."""
+
+    outline: shapely.Geometry
+    grid: GeoBox
+
+    def read(self, window: Window) -> np.ndarray:
+        return pixels_inside(self.outline, cropped(self.grid, window)).astype(np.float32)
+
+
+def open_static(
+    source: Raster, grid: GeoBox, name: str, classes: tuple[int, ...] | None = None
+) -> StaticMap:
+    """Mean values per cell of `grid` or, with `classes`, the share of the cell that they take."""
+    if isinstance(source, xr.DataArray | xr.Dataset):
+        dataset = source.to_dataset(name=name) if isinstance(source, xr.DataArray) else source
+        bands = [_only_band(bands_of(standardise(dataset), name), name, name)]
+    else:
+        bands = [_only_band(bands_in(path), name, str(path)) for path in find_rasters(source)]
+    target = choose_target([band.source for band in bands], like=grid)
+    layers = tuple(
+        Layer(band.source, band.key, "values", 0, _encoding(band, classes))
+        for band in bands
+        if band.source in target.sources
+    )
+    return StaticMap(Reader(layers, 1, target.pixels, target.factor))
+
+
+def open_mask(source: Raster, grid: GeoBox, name: str) -> StaticMap | PolygonMap:
+    """The share of each cell that is not zero in a raster, or that polygons cover."""
+    is_file = isinstance(source, str | Path)
+    if Path(source).suffix.lower() in VECTOR_SUFFIXES if is_file else hasattr(source, "geometry"):
+        return PolygonMap(outline_in(read_polygons(source), grid.crs), grid)
+    return open_static(source, grid, name, classes=())
+
+
+def _encoding(band: Band, classes: tuple[int, ...] | None) -> Encoding:
+    # In a map of classes, a nodata of 0 is the background and must count towards the share.
+    nodata = tuple(fill for fill in band.nodata if fill or classes is None)
+    return Encoding(scale=band.scale or 1.0, offset=band.offset, nodata=nodata, classes=classes)
+
+
+def _only_band(bands: list[Band], wanted: str, where: str) -> Band:
+    named = [band for band in bands if band.name.lower() == wanted]
+    if len(bands) == 1 or named:
+        return (named or bands)[0]
+    raise InputError(f"{where} must hold one map of {wanted}, and has {len(bands)} bands.")

@@ -1,0 +1,140 @@
+"""Sentinel-1 downloads as one lazy cube."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import xarray as xr
+
+from geosm.core.errors import InputError, OptionError, warn
+from geosm.core.grid import coords_of, north_up
+from geosm.core.periods import Period, in_period
+from geosm.core.tracks import assign_tracks, track_name
+from geosm.core.variables import describe
+from geosm.io.areas import Area
+from geosm.io.catalog import Catalog, CatalogPaths
+from geosm.io.cubes import arrays_of
+from geosm.io.passes import group_passes
+from geosm.io.paths import Paths, find_rasters, name_of
+from geosm.io.reader import Layer, Reader
+from geosm.io.scenes import survey
+from geosm.io.target import Like, choose_target
+from geosm.io.units import Stated, settle_encodings
+
+MOST_PASSES = 10_000
+_VARIABLES = ("vv", "vh", "angle")
+
+
+def open_sentinel1(
+    source: Paths,
+    aoi: Area = None,
+    time: Period = None,
+    resolution: float | str | None = None,
+    like: Like | None = None,
+    *,
+    tracks: Sequence[int] | None = None,
+    units: str | None = None,
+    scale: float | None = None,
+    offset: float | None = None,
+    nodata: float | None = None,
+    bands: str | Sequence[str] | None = None,
+    dates: Sequence[object] | None = None,
+    day_first: bool | None = None,
+    catalog: CatalogPaths = None,
+) -> xr.Dataset:
+    """Open geocoded Sentinel-1 files as `vv` and `vh` in dB and `angle` in degrees.
+
+    Each pass is one time step, with its `track`. Only headers and a small sample are read now.
+
+    Parameters
+    ----------
+    source
+        A GeoTIFF, NetCDF or Zarr path, a folder, a glob, or a list of these.
+    aoi
+        A vector file, a GeoDataFrame, or west, south, east, north in degrees: clips and masks.
+    time
+        A period such as "2018" or "2018-01/2018-04". Change detection needs the whole record.
+    resolution
+        Cell size in metres, averaged in power. The default is the files' own grid.
+    like
+        A cube or GeoBox whose grid to use.
+    tracks
+        The tracks to keep, as `geosm inspect` numbers them.
+    units, scale, offset, nodata
+        What stored backscatter means, where the files do not say: stored × scale + offset is in
+        `units` ("dB", "power" or "amplitude").
+    bands
+        The order of unnamed bands, such as "vv,vh,angle"; any other word skips a band.
+    dates
+        The dates of an undated stack, in band order.
+    day_first
+        Whether 01-02-2020 in a name is the first of February.
+    catalog
+        YAML files or folders that describe your own products.
+    """
+    source = list(source) if isinstance(source, Iterator) else source  # as from Path.glob
+    stated = Stated(units, scale, offset, nodata)
+    found = survey(find_rasters(source), Catalog("sentinel-1", catalog), bands, dates, day_first)
+    backscatter = [scene.band.source for scene in found.scenes if scene.variable == "vv"]
+    target = choose_target(list(dict.fromkeys(backscatter)), aoi, resolution, like)
+    passes = group_passes(
+        [s for s in found.scenes if s.variable != "vv" or s.band.source in target.sources]
+    )
+    if len(passes) > MOST_PASSES:
+        raise InputError(
+            f"{name_of(source)} has {len(passes):,} passes, and the limit is {MOST_PASSES:,}."
+        )
+    times = np.array([one.time for one in passes], "M8[ns]")
+    all_tracks = assign_tracks(times, np.array([one.track for one in passes]))
+    kept = in_period(times, time) & _on_tracks(all_tracks, tracks)
+    if not kept.any():
+        raise OptionError(f"No pass of tracks {tracks} lies in {time}.")
+    passes = [one for one, keep in zip(passes, kept, strict=True) if keep]
+    steps, scenes = zip(*((n, s) for n, one in enumerate(passes) for s in one.scenes), strict=True)
+    layers = [
+        Layer(scene.band.source, scene.band.key, scene.variable, step, encoding)
+        for step, scene, encoding in zip(
+            steps, scenes, settle_encodings(scenes, stated), strict=True
+        )
+    ]
+    reader = Reader(tuple(layers), len(passes), target.pixels, target.factor, target.area)
+    products = sorted({scene.product.name for scene in scenes if scene.variable == "vv"})
+    if len(products) > 1:
+        warn(
+            f"The record mixes products ({', '.join(products)}). A difference in their "
+            "calibration would read as a change in moisture."
+        )
+    arrays = arrays_of(reader)
+    cube = xr.Dataset(
+        {
+            name: (("time", "y", "x"), arrays[name], describe(name) | _stored_as(layers, name))
+            for name in _VARIABLES
+            if name in arrays
+        },
+        {"time": times[kept], "track": ("time", all_tracks[kept]), **coords_of(reader.grid)},
+        {
+            "source": name_of(source),
+            "products": ", ".join(products),
+            "files": len({scene.path for scene in scenes}),
+            "skipped": "\n".join(path.name for path in found.skipped),
+        },
+    )
+    if target.factor == 1 and north_up(first := backscatter[0].grid).crs == reader.grid.crs:
+        # Lets later steps keep to the files' tiles, whatever the area cut off.
+        cube["x"].attrs["tile_origin"] = north_up(first).affine.c
+    return cube
+
+
+def _on_tracks(found: np.ndarray, wanted: Sequence[int] | None) -> np.ndarray:
+    if wanted is None:
+        return np.ones(len(found), bool)
+    if missing := set(np.atleast_1d(wanted).tolist()) - set(found.tolist()):
+        there = ", ".join(f"{track} ({track_name(track)})" for track in np.unique(found))
+        raise OptionError(f"There is no track {missing.pop()}; the files have {there}.")
+    return np.isin(found, wanted)
+
+
+def _stored_as(layers: list[Layer], variable: str) -> dict[str, str]:
+    encodings = {layer.encoding for layer in layers if layer.variable == variable}
+    return {"stored_as": "; ".join(sorted({str(encoding) for encoding in encodings}))}

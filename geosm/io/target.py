@@ -1,0 +1,124 @@
+"""Choosing the grid that a set of sources is read onto."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+import xarray as xr
+from affine import Affine
+from odc.geo import CRS
+from odc.geo.geobox import GeoBox
+
+from geosm.core import grid as grids
+from geosm.core.errors import GridError, OptionError
+from geosm.io.areas import Area, area_name, outline_in, pixels_inside, read_polygons, window_around
+from geosm.io.resampling import samples_per_pixel
+from geosm.io.sources import Source
+
+Like = xr.Dataset | xr.DataArray | GeoBox
+
+LONGEST_SIDE = 250_000  # pixels: 2,500 km at 10 m
+
+
+class Target(NamedTuple):
+    """Where to read: `factor`² of `pixels` make a cell. `sources` are those that reach it."""
+
+    pixels: GeoBox
+    factor: int
+    area: shapely.Geometry | None
+    sources: set[Source]
+
+
+def choose_target(
+    sources: Sequence[Source],
+    aoi: Area = None,
+    resolution: float | str | None = None,
+    like: Like | None = None,
+) -> Target:
+    metres = grids.metres_from(resolution)
+    if like is not None and metres is not None:
+        raise OptionError("Give either like or resolution: like already fixes the cell size.")
+    polygons = None if aoi is None else read_polygons(aoi)
+    template = None if like is None else grids.north_up(grids.grid_of(like, "like"))
+    uses = Counter(source.grid for source in sources)
+    everywhere = list(uses)
+    if polygons is not None:
+        outlines = {crs: outline_in(polygons, crs) for crs in {grid.crs for grid in uses}}
+        uses = Counter({g: n for g, n in uses.items() if outlines[g.crs].intersects(g.extent.geom)})
+        if not uses:
+            west, south, east, north = polygons.to_crs("EPSG:4326").total_bounds
+            where = f"{area_name(aoi)} ({grids.degrees_text(west, south, east, north)})"
+            raise _apart(where, everywhere, sources[0])
+
+    if template is not None:
+        uses = Counter({g: n for g, n in uses.items() if _meet(g, template)})
+        if not uses:
+            raise _apart(
+                f"The grid to match ({grids.bounds_in_degrees(template)})", everywhere, sources[0]
+            )
+        cells, side = template, grids.pixel_side(_commonest(uses))
+        factor = samples_per_pixel(grids.pixel_side(cells), side)
+        pixels = grids.refined(cells, factor)
+    else:
+        pixels, factor = _own_pixels(_commonest(uses), metres)
+        window = grids.hull([grids.footprint(grid, pixels) for grid in uses])
+        if polygons is not None:
+            around = window_around(outline_in(polygons, pixels.crs), pixels)
+            window = grids.overlap(window, around) or around
+        pixels = grids.cropped(pixels, window)
+    if max(pixels.shape) > LONGEST_SIDE:
+        raise GridError(
+            f"The files span {pixels.width:,} × {pixels.height:,} pixels, and the limit is "
+            f"{LONGEST_SIDE:,} a side. They may show different places: give an aoi (--aoi)."
+        )
+    area = None if polygons is None else outline_in(polygons, pixels.crs)
+    if area is not None and math.prod(pixels.shape) < 1e6 and not pixels_inside(area, pixels).any():
+        raise GridError(f"{area_name(aoi)} holds no pixel's centre. Give a larger area.")
+    return Target(pixels, factor, area, {source for source in sources if source.grid in uses})
+
+
+def _meet(first: GeoBox, second: GeoBox) -> bool:
+    return grids.overlap(grids.footprint(first, second), grids.whole(second)) is not None
+
+
+def _commonest(uses: Counter[GeoBox]) -> GeoBox:
+    """A grid whose pixels most files share, so that the fewest are resampled."""
+    lattices: dict[GeoBox, int] = {}
+    for grid, count in uses.items():
+        known = (other for other in list(lattices)[:16] if grids.placement(grid, other))
+        lattice = next(known, grid)
+        lattices[lattice] = lattices.get(lattice, 0) + count
+    kinds: Counter[tuple[CRS, float]] = Counter()
+    for lattice, count in lattices.items():
+        kinds[lattice.crs, lattice.affine.a] += count
+    best = max(lattices, key=lambda grid: (kinds[grid.crs, grid.affine.a], lattices[grid]))
+    return grids.north_up(best)
+
+
+def _own_pixels(source: GeoBox, metres: float | None) -> tuple[GeoBox, int]:
+    """Any stretch of the pixel lattice to read onto, and the pixels to a cell's side."""
+    if metres is None:
+        return source, 1
+    height, width = grids.pixel_metres(source)
+    factor = samples_per_pixel(metres, math.sqrt(height * width))
+    if width == source.affine.a:  # the CRS counts true metres
+        crs, corner = source.crs, source.affine @ (0, 0)
+    else:
+        crs = CRS.utm(source.extent.centroid.to_crs("EPSG:4326"))
+        corner = np.round(np.array(source.extent.centroid.to_crs(crs).coords[0]) / metres) * metres
+    step = metres / factor
+    return GeoBox((1, 1), Affine(step, 0, corner[0], 0, -step, corner[1]), crs), factor
+
+
+def _apart(what: str, data: list[GeoBox], example: Source) -> GridError:
+    return GridError(
+        f"{what} lies outside the data: {example.name} covers "
+        + grids.bounds_in_degrees(example.grid)
+        + (", and no other file reaches it either" if len(data) > 1 else "")
+        + ". Check its CRS, and that longitude comes before latitude."
+    )

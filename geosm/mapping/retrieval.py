@@ -1,0 +1,157 @@
+"""The main job: Sentinel-1 files in, a folder of soil-moisture maps out."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from geosm.core.errors import OptionError, OutputError, warn
+from geosm.core.grid import grid_of, pixel_side
+from geosm.core.periods import Period, in_period
+from geosm.io.areas import Area, outline_in, read_polygons
+from geosm.io.map_reading import open_maps
+from geosm.io.map_writing import write_maps
+from geosm.io.paths import Paths
+from geosm.io.sentinel1 import open_sentinel1
+from geosm.io.weather import daily_rain, read_weather
+from geosm.mapping.summary import RetrievalSummary
+from geosm.mapping.zones import Zones
+from geosm.sar.detection import change_detection
+from geosm.sar.references import References
+
+_WELL_COVERED = 0.9
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    """What a run wrote. The tables are those in the folder."""
+
+    folder: Path
+    files: list[Path]
+    catchment: pd.DataFrame
+    zones: pd.DataFrame | None
+    flags: pd.DataFrame
+    cells: int
+    cell_metres: float
+    skipped: list[str]
+
+    @property
+    def maps(self) -> xr.Dataset:
+        names = {
+            file.relative_to(self.folder).parts[0] for file in self.files if file.suffix == ".tif"
+        }
+        return open_maps(self.folder, [name.removesuffix(".tif") for name in names])
+
+    def __str__(self) -> str:
+        dates, means = self.catchment["date"], self.catchment["mean_saturation"]
+        lines = [
+            f"{len(dates)} saturation maps, {dates.iloc[0]} to {dates.iloc[-1]}, "
+            f"on {self.cells:,} cells of {self.cell_metres:.0f} m.",
+            "They show the top few centimetres, relative to each cell's own history.",
+        ]
+        if means.notna().any():
+            lines.append(
+                f"Catchment mean: {means.min():.0f} % to {means.max():.0f} %; on average "
+                f"{100 * self.catchment['valid_fraction'].mean():.0f} % of cells have a value."
+            )
+        lines += [
+            f"  {100 * row.fraction:5.1f} % of cells: {row.meaning}"
+            for row in self.flags.itertuples()
+            if row.cells
+        ]
+        if self.skipped:
+            more = f" and {len(self.skipped) - 3} more" if len(self.skipped) > 3 else ""
+            lines.append(f"Not Sentinel-1, so not read: {', '.join(self.skipped[:3])}{more}.")
+        written = dict.fromkeys(file.relative_to(self.folder).parts[0] for file in self.files)
+        names = [name if Path(name).suffix else f"{name}/" for name in written]
+        return "\n".join([*lines, f"Wrote to {self.folder}: {', '.join(names)}"])
+
+
+def retrieve(
+    source: Paths | xr.Dataset,
+    folder: str | Path,
+    *,
+    aoi: Area = None,
+    time: Period = None,
+    zones: Area = None,
+    zone_field: str | None = None,
+    weather: xr.Dataset | str | Path | None = None,
+    temperature_column: str | None = None,
+    rain_column: str | None = None,
+    **options: Any,
+) -> Retrieval:
+    """Write saturation maps, their means by date, the flag counts and a quicklook to `folder`.
+
+    `time` selects the maps to write; references always use the whole record. `zones` are polygons
+    to report on, named by `zone_field`. `weather` masks frost and puts rain in the quicklook.
+    Any option of `open_sentinel1`, `change_detection` or `write_maps` may be added.
+    """
+    loading, detecting, writing = (
+        _take(options, function) for function in (open_sentinel1, change_detection, write_maps)
+    )
+    if options:
+        raise OptionError(f"retrieve has no option {next(iter(options))!r}.")
+    if "resolution" in loading:
+        detecting["resolution"] = loading.pop("resolution")
+    if (references := detecting.get("references")) is not None:
+        if (
+            isinstance(references, str | Path)
+            and Path(references).resolve() == Path(folder).resolve()
+        ):
+            raise OutputError(
+                f"{folder} holds the references, which a run would replace. Choose another."
+            )
+        detecting["references"] = References.of(references)
+        loading["like"] = detecting["references"].pixels
+    polygons = None if aoi is None else read_polygons(aoi)
+    if not isinstance(source, xr.Dataset):
+        s1 = open_sentinel1(source, aoi, **loading)
+    elif aoi is None:
+        s1 = source
+    else:
+        raise OptionError("aoi applies to files. Clip a cube when you open it.")
+    if weather is not None:
+        weather = read_weather(
+            weather,
+            near=grid_of(s1),
+            temperature=temperature_column,
+            rain=rain_column,
+            day_first=loading.get("day_first"),
+        )
+    maps = change_detection(s1, weather=weather, **detecting)
+    if time is not None:
+        chosen = in_period(maps["time"].to_numpy(), time).nonzero()[0]
+        maps = maps.isel(time=slice(chosen[0], chosen[-1] + 1))
+    grid = grid_of(maps)
+    summary = RetrievalSummary(
+        maps,
+        s1.attrs.get("source", "the cube"),
+        None if zones is None else Zones.of(zones, grid, zone_field),
+        daily_rain(weather) if weather is not None and "rain" in weather else None,
+    )
+    files = write_maps(maps, folder, summary=summary, **writing)
+    tables = summary.tables
+    if polygons is not None:
+        share = tables.cells * abs(grid.affine.determinant) / outline_in(polygons, grid.crs).area
+        if share < _WELL_COVERED:
+            warn(f"The scenes cover only {100 * share:.0f} % of the area; means are for that part.")
+    if not tables.catchment["valid_fraction"].any():
+        warn("Every value is masked. flags.csv says why; keep_masked (--keep-masked) keeps them.")
+    return Retrieval(
+        folder=files[-1].parent,
+        files=files,
+        **vars(tables),
+        cell_metres=pixel_side(grid),
+        skipped=s1.attrs.get("skipped", "").splitlines(),
+    )
+
+
+def _take(options: dict[str, Any], function: Callable[..., object]) -> dict[str, Any]:
+    names = inspect.signature(function).parameters
+    return {name: options.pop(name) for name in names if name in options}
