@@ -57,8 +57,9 @@ class Executor:
             if client is not None:
                 _run_on_cluster(client, graph, [task.key for task in tasks], receive)
                 return
+        # Dask starts with the greatest key, and the tasks should start in their own order.
         sinks = [
-            Task(("receive", number), partial(receive, task.key), task.ref())
+            Task(f"receive-{len(tasks) - number:09d}", partial(receive, task.key), task.ref())
             for number, task in enumerate(tasks)
         ]
         with self._pool() as pool, threadpool_limits(1):

@@ -14,11 +14,13 @@ from odc.geo.geobox import GeoBox
 from geosm.core.errors import InputError
 from geosm.core.grid import Window, cropped
 from geosm.io.areas import VECTOR_SUFFIXES, outline_in, pixels_inside, read_polygons
+from geosm.io.array_source import bands_of
 from geosm.io.encoding import Encoding
 from geosm.io.gridded import standardise
+from geosm.io.headers import bands_in
 from geosm.io.paths import find_rasters
 from geosm.io.reader import Layer, Reader
-from geosm.io.sources import Band, bands_in, bands_of
+from geosm.io.sources import Band
 from geosm.io.target import choose_target
 
 Raster = Any  # raster files as for `find_rasters`, a DataArray or a Dataset

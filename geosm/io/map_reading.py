@@ -17,7 +17,9 @@ from geosm.core.errors import InputError
 from geosm.core.grid import Window, coords_of, shape_of
 from geosm.core.windows import Tiling, Windows, plan_windows
 from geosm.io.folder import DATED_MAP, OutputFolder, check_format
-from geosm.io.sources import Band, bands_in, gdal_settings
+from geosm.io.headers import bands_in
+from geosm.io.raster_source import gdal_settings
+from geosm.io.sources import Band, OneOpenSource
 
 
 def open_maps(folder: str | Path, variables: Sequence[str] | None = None) -> xr.Dataset:
@@ -98,9 +100,9 @@ def _read(
     files: list, name: str, output: Output, scale: float | None, nodata: tuple, window: Window
 ) -> Block:
     values: np.ndarray = np.empty((len(files), *shape_of(window)), output.dtype)
-    with gdal_settings():
+    with gdal_settings(), OneOpenSource() as opened:
         for file, one_map in zip(files, values, strict=True):
-            file.read([1], window, one_map[None])
+            opened.read(file, [1], window, one_map[None])
             if scale:
                 one_map[one_map == nodata[0]] = np.nan
                 one_map *= np.float32(scale)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 import uuid
 from collections import Counter
@@ -21,14 +22,14 @@ from dask.task_spec import DataNode, Task
 from geosm.core.blocks import Block, gathered
 from geosm.core.errors import InputError, OptionError
 from geosm.core.executor import Executor
-from geosm.core.grid import Window, grid_of
+from geosm.core.grid import Window, grid_of, shape_of
 from geosm.core.progress import progress_bar
 from geosm.core.variables import conform
 from geosm.core.version import VERSION
 from geosm.core.windows import Windows
 from geosm.io.cog import COMPRESSIONS, MapFormat, write_cog
 from geosm.io.folder import FORMAT, MANIFEST, OutputFolder
-from geosm.io.sources import gdal_settings
+from geosm.io.raster_source import gdal_settings
 from geosm.io.staging import Stage
 
 _INT16_STEPS = {"%": 0.01, "m3/m3": 0.0001, "dB": 0.01, "degree": 0.02, "1": 0.0001}
@@ -238,7 +239,8 @@ def _compute(
     run = f"measure-{uuid.uuid4().hex}"
     shared = DataNode(f"summary-{run}", summary)
     tasks = []
-    for position, _, window in stage:
+    # The largest come first, so that no thread is left with one at the end.
+    for position, _, window in sorted(stage, key=lambda block: -math.prod(shape_of(block[2]))):
         if position not in stage.notes:
             block = gathered({name: (a.name, *position[-a.ndim :]) for name, a in arrays.items()})
             tasks.append(Task((run, *position), _measure, block, shared.ref(), window))

@@ -1,7 +1,7 @@
 """The one path from stored bands to a window of the target grid.
 
 Layers are decoded, placed, mosaicked and averaged piece by piece, so memory holds the result and
-one piece. A file is open only while a piece of it is read.
+one piece. Only one file is open at a time.
 """
 
 from __future__ import annotations
@@ -23,8 +23,9 @@ from geosm.core.grid import Window, overlap, relative, shape_of
 from geosm.core.windows import Tiling, cut
 from geosm.io.areas import pixels_inside
 from geosm.io.encoding import Encoding
+from geosm.io.raster_source import gdal_settings
 from geosm.io.resampling import Resampler, samples_per_pixel
-from geosm.io.sources import Source, gdal_settings
+from geosm.io.sources import OneOpenSource, Source
 
 _PIECE_VALUES = 1 << 20  # about what the processor's cache holds
 _MOSAIC_PIECE_VALUES = 12 << 20  # larger, as each piece of a shifted grid splits tiles
@@ -170,12 +171,17 @@ class Reader:
         outside = None
         if self.area is not None:
             outside = ~pixels_inside(self.area, grids.cropped(self.pixels, origin))
-        with gdal_settings():
+        with gdal_settings(), OneOpenSource() as opened:
             for batch in self.batches[batches]:
-                yield from self._batch_frames(batch, origin, wanted, outside)
+                yield from self._batch_frames(opened, batch, origin, wanted, outside)
 
     def _batch_frames(
-        self, batch: list[Layer], origin: Window, wanted: Window, outside: np.ndarray | None
+        self,
+        opened: OneOpenSource,
+        batch: list[Layer],
+        origin: Window,
+        wanted: Window,
+        outside: np.ndarray | None,
     ) -> Iterator[Frame]:
         slots: dict[Slot, list[Layer]] = defaultdict(list)
         for layer in batch:
@@ -193,7 +199,7 @@ class Reader:
             hidden = None if outside is None else outside[relative(piece, origin)]
             if hidden is not None and hidden.all():
                 continue
-            for slot, parts in self._read_piece(batch, piece, in_power).items():
+            for slot, parts in self._read_piece(opened, batch, piece, in_power).items():
                 covered, values = _mosaic(parts)
                 at = relative(covered, origin)
                 if outside is not None:
@@ -226,7 +232,7 @@ class Reader:
             )
 
     def _read_piece(
-        self, batch: list[Layer], piece: Window, in_power: set[Slot]
+        self, opened: OneOpenSource, batch: list[Layer], piece: Window, in_power: set[Slot]
     ) -> dict[Slot, list[tuple[Window, np.ndarray]]]:
         by_source: dict[Source, list[Layer]] = defaultdict(list)
         for layer in batch:
@@ -240,7 +246,7 @@ class Reader:
             needed = resampler.needed if resampler else relative(covered, place.window)
             if needed is None:
                 continue
-            stored = source.read([layer.band for layer in layers], needed)
+            stored = opened.read(source, [layer.band for layer in layers], needed)
             for layer, values in zip(layers, stored, strict=True):
                 slot = layer.step, layer.variable
                 values = layer.encoding.decode(values, source.name, slot in in_power)

@@ -14,7 +14,9 @@ import pandas as pd
 from geosm.core.errors import InputError, OptionError, warn
 from geosm.io import naming
 from geosm.io.catalog import Catalog, Product
-from geosm.io.sources import Band, bands_in, gdal_settings
+from geosm.io.headers import bands_in
+from geosm.io.raster_source import gdal_settings
+from geosm.io.sources import Band
 
 _NO_REAL_NAME = re.compile(r"(b(and)?[ _]?\d*|layer[ _]?\d*|gray|__xarray\w+)?", re.IGNORECASE)
 _BACKSCATTER_WORDS = re.compile(r"sigma|gamma|backscatter|sig0", re.IGNORECASE)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import shapely
@@ -20,7 +20,7 @@ from geosm.io.areas import Area, area_name, outline_in, pixels_inside, read_poly
 from geosm.io.resampling import samples_per_pixel
 from geosm.io.sources import Source
 
-Like = xr.Dataset | xr.DataArray | GeoBox
+Like: TypeAlias = xr.Dataset | xr.DataArray | GeoBox
 
 LONGEST_SIDE = 250_000  # pixels: 2,500 km at 10 m
 

@@ -18,8 +18,9 @@ import numpy as np
 from geosm.core.errors import OptionError, UnitsError
 from geosm.core.grid import Window
 from geosm.io.encoding import AMPLITUDE, ANGLE, DECIBELS, POWER, Encoding, unit_kind
+from geosm.io.raster_source import gdal_settings
 from geosm.io.scenes import Scene
-from geosm.io.sources import Source, gdal_settings
+from geosm.io.sources import OneOpenSource, Source
 
 _PLAUSIBLE_DB = (-45.0, 8.0)  # for the median of a scene
 _SAMPLED_BANDS = 3
@@ -62,8 +63,8 @@ def settle_encodings(scenes: Sequence[Scene], stated: Stated) -> list[Encoding]:
     for scene in scenes:
         groups[_claims(scene, stated)].append(scene)
     settled: dict[int, Encoding] = {}
-    samples = _Samples(scenes)
-    with gdal_settings():
+    with gdal_settings(), OneOpenSource() as opened:
+        samples = _Samples(scenes, opened)
         for claims, members in groups.items():
             settled |= _settle(claims, members, samples)
     return [settled[id(scene)] for scene in scenes]
@@ -190,7 +191,8 @@ def _angle_encoding(claims: _Claims, median: float, scene: Scene) -> Encoding:
 class _Samples:
     """Stored values from a few small windows, read once for all the bands of a pack."""
 
-    def __init__(self, scenes: Sequence[Scene]) -> None:
+    def __init__(self, scenes: Sequence[Scene], opened: OneOpenSource) -> None:
+        self._opened = opened
         self._packs: dict[tuple, list] = defaultdict(list)
         for scene in scenes:
             self._packs[self._pack(scene)].append(scene.band.key)
@@ -207,7 +209,7 @@ class _Samples:
         for index, window in enumerate(_sample_windows(source)):
             if (pack, index) not in self._read:
                 keys = self._packs[pack]
-                thinned = source.read(keys, window)[:, ::2, ::2].copy()
+                thinned = self._opened.read(source, keys, window)[:, ::2, ::2].copy()
                 self._read[pack, index] = dict(zip(keys, thinned, strict=True))
             values = self._read[pack, index][scene.band.key]
             found.append(values[(np.abs(values) < 1e30) & ~np.isin(values, fills)])

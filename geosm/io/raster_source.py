@@ -1,0 +1,122 @@
+"""GeoTIFF, and any other raster that GDAL reads, as a source."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from affine import Affine
+from odc.geo import CRS
+from odc.geo.geobox import GeoBox
+from rasterio.enums import ColorInterp, Interleaving, MaskFlags
+from rasterio.errors import NotGeoreferencedWarning
+
+from geosm.core.errors import GridError
+from geosm.core.grid import Window
+from geosm.io.naming import time_in_tags
+from geosm.io.paths import stamp
+from geosm.io.snap import snap_band_tags
+from geosm.io.sources import Band, Fill, as_number, reading, squeezed_tags
+
+_GDAL_CACHE_BYTES = 32 << 20  # each tile is decoded once, so a cache would only hold memory
+
+
+def gdal_settings() -> rasterio.Env:
+    """Listing a folder of thousands of scenes on every open would dominate the reading."""
+    return rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE", GDAL_CACHEMAX=_GDAL_CACHE_BYTES)
+
+
+@dataclass(frozen=True, eq=False)
+class RasterFile:
+    name: str
+    driver: str
+    stated_grid: GeoBox | None
+    tile: tuple[int, int]
+    interleaved: bool
+    has_mask: bool
+
+    @property
+    def grid(self) -> GeoBox:
+        if self.stated_grid is None:
+            raise GridError(
+                f"{self.name} has no CRS or no map grid, so its place on the ground is unknown. "
+                "Assign its CRS (rio edit-info --crs); raw GRD scenes need terrain correction."
+            )
+        return self.stated_grid
+
+    def pack(self, band: int) -> Hashable:
+        return 0 if self.interleaved else band
+
+    @contextmanager
+    def opened(self) -> Iterator[Fill]:
+        # The grid is known already, and parsing it again would take most of the time to open.
+        options = {"GEOREF_SOURCES": "NONE"} if self.driver == "GTiff" else {}
+        with _UnplacedDataset(self.name, [self.driver], **options) as file:
+
+            def fill(bands: Sequence[int], window: Window, out: np.ndarray) -> None:
+                spans = tuple((span.start, span.stop) for span in window)
+                file.read(list(bands), out=out, window=spans)
+                if self.has_mask:
+                    out[:, file.read_masks(1, window=spans) == 0] = np.nan
+
+            yield fill
+
+    def identity(self) -> Hashable:
+        return self.name, stamp(Path(self.name))
+
+
+class _UnplacedDataset(rasterio.DatasetReader):
+    """A file opened for its pixels alone, which therefore does not warn of a missing grid."""
+
+    def read_transform(self) -> list[float]:
+        return [0.0, 1.0, 0.0, 0.0, 0.0, -1.0]
+
+
+def raster_bands(path: Path) -> list[Band]:
+    with reading(str(path)), warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        with rasterio.open(path) as file:
+            return _raster_bands(file, path)
+
+
+@lru_cache(maxsize=1024)
+def _shared_grid(shape: tuple[int, int], transform: Affine, wkt: str) -> GeoBox:
+    return GeoBox(shape, transform, CRS(wkt))
+
+
+def _raster_bands(file: rasterio.DatasetReader, path: Path) -> list[Band]:
+    placed = file.crs and not file.transform.is_identity
+    source = RasterFile(
+        name=str(path),
+        driver=file.driver,
+        stated_grid=_shared_grid(file.shape, file.transform, file.crs.wkt) if placed else None,
+        tile=file.block_shapes[0],
+        interleaved=file.interleaving == Interleaving.pixel,
+        has_mask=MaskFlags.per_dataset in file.mask_flag_enums[0],
+    )
+    file_tags = squeezed_tags(file.tags())
+    snap_tags = {} if any(file.descriptions) or file.driver != "GTiff" else snap_band_tags(path)
+    bands = []
+    for index, name, dtype, unit, scale, offset, nodata, colour in zip(
+        *(file.indexes, file.descriptions, file.dtypes, file.units),
+        *(file.scales, file.offsets, file.nodatavals, file.colorinterp),
+        strict=True,
+    ):
+        if colour == ColorInterp.alpha or dtype.startswith("complex"):
+            continue
+        own_tags = squeezed_tags(file.tags(index))
+        tags = file_tags | snap_tags.get(index, {}) | own_tags
+        tags |= {"units": unit} if unit else {}
+        name = name or tags.get("bandname") or tags.get("longname") or ""
+        scale = scale if scale != 1 else as_number(tags.get("scalefactor"))
+        offset = offset or as_number(tags.get("addoffset")) or 0.0
+        fills = () if nodata is None else (nodata,)
+        time = time_in_tags(own_tags) if file.count > 1 else None
+        bands.append(Band(source, index, name, np.dtype(dtype), tags, scale, offset, fills, time))
+    return bands
