@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from geosm.core.errors import InputError, OutputError
-from geosm.io import table_files
-from geosm.io.tables import read_table, write_table
+from geosm.io.tables import files, read_table, write_table
 
 CLEAN = "date,site,Rain (mm)\n2024-01-13,A,1.5\n2024-01-14,B,-2\n2024-01-15,C,1200.25\n"
 ROWS = CLEAN.partition("\n")[2]
@@ -178,7 +177,7 @@ def test_files_that_are_no_tables(tmp_path, table_of, monkeypatch):
     (tmp_path / "noise.xlsx").write_bytes(np.random.default_rng(0).bytes(5000))
     with pytest.raises(InputError, match="not text or a workbook"):
         read_table(tmp_path / "noise.xlsx")
-    monkeypatch.setattr(table_files, "MAX_BYTES", 10)
+    monkeypatch.setattr(files, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="a table may hold"):
         table_of(CLEAN)
 

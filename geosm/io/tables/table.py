@@ -1,29 +1,19 @@
-"""The one reader for tables as people save or type them, and the one writer."""
+"""A table's text cells, converted to text, numbers or times on request."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from geosm.core.errors import InputError, OutputError
-from geosm.io import table_dates as dates
-from geosm.io.table_files import Sheet, read_sheet, too_many_cells
-from geosm.io.table_layout import DATE, SPACES, WORD, kind_of
-from geosm.io.table_names import key, split_unit, tidy
-from geosm.io.table_numbers import (
-    MISSING_CODES,
-    CellError,
-    decimal_marks,
-    is_missing,
-    parse_numbers,
-    unit_beside,
-)
+from geosm.core.errors import InputError
+from geosm.io.tables import dates
+from geosm.io.tables.layout import DATE, kind_of
+from geosm.io.tables.names import key, split_unit
+from geosm.io.tables.numbers import MISSING_CODES, CellError, is_missing, parse_numbers
+from geosm.io.tables.writing import unguard
 
 _DATE_NAMES = (
     "datetime timestamp validtime datetimeutc timeutc time date datum fecha fechahora messdatum "
@@ -37,9 +27,7 @@ _PART_NAMES = {
     "day of year": "doy dayofyear yday jday julianday",
     "minute": "minute minutes mn",
 }
-_SUMMARY = re.compile(r"(grand )?totals?|sum(me)?|gesamt|totaal|mean|average|mittel(wert)?|moyenne")
-_FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
-_SAMPLE_ROWS = 200
+SAMPLE_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -87,7 +75,7 @@ class Table:
     def text(self, column: str) -> np.ndarray:
         """Strings without padding; an empty cell is ''."""
         codes, distinct = pd.factorize(self._cells(column))
-        return np.array([_unguard(" ".join(cell.split())) for cell in distinct], object)[codes]
+        return np.array([unguard(" ".join(cell.split())) for cell in distinct], object)[codes]
 
     def numbers(
         self, column: str, *, codes: bool = True, meanings: Mapping[str, float] | None = None
@@ -134,7 +122,7 @@ class Table:
         return self.cells[column].to_numpy()
 
     def _sample(self, column: str) -> list[str]:
-        return [cell for cell in self._cells(column)[:_SAMPLE_ROWS] if not is_missing(cell)]
+        return [cell for cell in self._cells(column)[:SAMPLE_ROWS] if not is_missing(cell)]
 
     @contextmanager
     def _locating(self, column: str) -> Iterator[None]:
@@ -214,126 +202,5 @@ class Table:
         return seconds, np.full(len(self), np.nan)
 
 
-def read_table(path: str | PathLike[str]) -> Table:
-    """Read a CSV, TSV, TXT or XLSX table. docs/tables.md lists the forms it may take."""
-    path = Path(path).expanduser()
-    sheet = read_sheet(path)
-    body = _data_rows(sheet)
-    if body.empty:
-        raise InputError(f"{path} has no rows of data. Check that it was saved in full.")
-    _check_widths(path, sheet, body)
-
-    header = dict(enumerate(map(_unguard, map(tidy, sheet.names))))
-    kept = [n for n in body.columns if header.get(n) or (body[n].to_numpy() != "").any()]
-    names = _numbered([header.get(n) or f"column {n + 1}" for n in kept])
-    sample = body[kept].head(_SAMPLE_ROWS).to_numpy()
-    below = dict(enumerate(tidy(unit).strip("()[]- ") for unit in sheet.units))
-    units = {
-        name: unit
-        for n, name, cells in zip(kept, names, sample.T, strict=True)
-        if (unit := below.get(n) or split_unit(name)[1] or _unit_in_cells(cells))
-    }
-    decimal = _decimal_mark({cell.strip() for cell in sample.flat}, sheet.separator)
-    return Table(path, body[kept].set_axis(names, axis=1), units, sheet.notes, decimal)
-
-
-def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> Path:
-    """Write a UTF-8 CSV in which no text turns into a formula. Only a named index is written."""
-    path = Path(path).expanduser()
-    frame = frame.reset_index() if any(frame.index.names) else frame.copy(deep=False)
-    for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind in "OSU":
-            frame.isetitem(position, frame.iloc[:, position].astype(object).map(_guard))
-    text = frame.rename(columns=_guard).to_csv(index=False, lineterminator="\n")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Excel needs the byte-order mark to show accents.
-        path.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
-    except OSError as error:
-        raise OutputError(
-            f"{path} cannot be written ({error.strerror}). Close it if it is open in a "
-            "spreadsheet, or choose another place."
-        ) from error
-    return path
-
-
-def _guard(value: object) -> object:
-    risky = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_START)
-    return f"'{value}" if risky else value
-
-
-def _unguard(text: str) -> str:
-    return text[1:] if text[:1] == "'" and text[1:].startswith(_FORMULA_START) else text
-
-
 def _listed(names: list[str]) -> str:
     return ", ".join(map(repr, names[:40])) + (", ..." if len(names) > 40 else "")
-
-
-def _numbered(names: list[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    unique = []
-    for name in names:
-        seen[name] += 1
-        unique.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
-    return unique
-
-
-def _data_rows(sheet: Sheet) -> pd.DataFrame:
-    """The body without empty rows, repeats of the header, and totals or notes at the end."""
-    body = sheet.body
-    keep = np.ones(len(body), dtype=bool)
-    for unwanted in ([""] * body.shape[1], sheet.names, sheet.units):
-        rows = np.arange(len(body) if unwanted else 0)
-        for n, text in zip(body.columns, unwanted, strict=False):
-            cells = body[n].to_numpy()[rows]
-            rows = rows[np.array([cell.strip() for cell in cells], object) == text.strip()]
-        keep[rows] = False
-    body = body[keep]
-
-    def is_footer(row: int) -> bool:
-        filled = {n: cell for n, cell in enumerate(body.iloc[row]) if cell.strip()}
-        if any(kind_of(cell) == DATE for cell in filled.values()):
-            return False
-        lone_note = len(filled) == 1 and sum(body.iloc[0] != "") > 1
-        return any(
-            (
-                _SUMMARY.fullmatch(cell.casefold().strip(": "))
-                and not _SUMMARY.fullmatch(body.iat[0, n].casefold())
-            )
-            or (lone_note and kind_of(cell) == WORD)
-            for n, cell in filled.items()
-        )
-
-    end = len(body)
-    while end > max(1, len(body) - 20) and is_footer(end - 1):
-        end -= 1
-    return body.iloc[:end]
-
-
-def _check_widths(path: Path, sheet: Sheet, body: pd.DataFrame) -> None:
-    """A cell too many, or too few between spaces, would shift values into the wrong column."""
-    width = len(sheet.names) or body.shape[1] - 1
-    extra = (body.iloc[:, width:].to_numpy() != "").any(axis=1)
-    if extra.any():
-        raise too_many_cells(path, body.index[extra.argmax()])
-    if sheet.separator == SPACES and (short := body[width - 1].to_numpy() == "").any():
-        raise InputError(
-            f"{path}, line {body.index[short.argmax()]}: the row has fewer cells than the {width} "
-            "columns. Where spaces separate cells, write NA for a missing value and put quotes "
-            "around names that hold spaces."
-        )
-
-
-def _unit_in_cells(cells: np.ndarray) -> str | None:
-    units = {unit_beside(cell) for cell in cells} - {None}
-    return units.pop() if len(units) == 1 else None
-
-
-def _decimal_mark(cells: set[str], separator: str | None) -> str | None:
-    if separator is None:
-        return None  # a workbook's true numbers have no mark of the user's choosing
-    marks = decimal_marks(cells)
-    if not marks and separator == ";" and any(re.fullmatch(r"-?\d+,\d+", cell) for cell in cells):
-        return ","
-    return marks.pop() if len(marks) == 1 else None

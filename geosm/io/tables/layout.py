@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
-from geosm.io.table_dates import is_clock, is_date
-from geosm.io.table_names import is_unit, tidy
-from geosm.io.table_numbers import NUMBER, is_missing, unit_beside
+from geosm.io.tables.dates import is_clock, is_date
+from geosm.io.tables.names import is_unit, tidy
+from geosm.io.tables.numbers import NUMBER, is_missing, unit_beside
 
 Row = list[str]
 EMPTY, MISSING, WORD, NUMERAL, DATE = " ", "-", "w", "n", "d"

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from geosm.core.errors import InputError
-from geosm.io.table_layout import (
+from geosm.io.tables.layout import (
     DATE,
     HEAD_ROWS,
     NUMERAL,

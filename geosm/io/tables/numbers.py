@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from geosm.io.table_names import is_unit, tidy
+from geosm.io.tables.names import is_unit, tidy
 
 MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "nd", "n.d.", "missing", "nodata"}

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from geosm.io.table_names import tidy, words
-from geosm.io.table_numbers import CellError, is_missing
+from geosm.io.tables.names import tidy, words
+from geosm.io.tables.numbers import CellError, is_missing
 
 _MONTH_NAMES = (
     "january januar janvier enero januari",
