@@ -137,7 +137,9 @@ def interfaces(scratch):
     from distributed import Client
 
     header("90 m, every pass", "Python (s)", "Command line (s)", "Two worker processes (s)")
-    with Client(n_workers=THREADS, threads_per_worker=1, set_as_default=False, dashboard_address=None) as client:
+    with Client(
+        n_workers=THREADS, threads_per_worker=1, set_as_default=False, dashboard_address=None
+    ) as client:
         for dates, size in ((40, 150), (DATES, SIZE), (61, 2300)):
             source = inputs.scenes(scratch, size, dates)
             times = race(

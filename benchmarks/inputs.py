@@ -8,7 +8,9 @@ import geosm
 LAYOUTS = ("tiled", "striped", "many-band")
 
 
-def scenes(scratch: Path, size: int, dates: int, layout: str = "tiled", bands=("vv", "vh", "angle")):
+def scenes(
+    scratch: Path, size: int, dates: int, layout: str = "tiled", bands=("vv", "vh", "angle")
+):
     """A folder of float32 deflate GeoTIFFs, in GDAL's default 256-pixel tiles unless striped."""
     folder = scratch / f"{dates}x{size}-{layout}-{'-'.join(bands)}"
     if folder.exists():

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SCRATCH ?= build/benchmarks
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/installed-core
+	$(BIN)/geosm demo
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest -n 2 --dist loadgroup
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/installed-bench
+	$(BIN)/python benchmarks/change_detection.py $(SCRATCH)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# The last part of the name is an extra, or "core" for none.
+$(VENV)/installed-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".$(if $(filter core,$*),,[$*])"
+	touch $@
