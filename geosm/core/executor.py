@@ -128,7 +128,7 @@ def _run_on_cluster(client: Any, graph: dict, keys: list[Hashable], receive: Rec
     borders = {key: [node for node in walk(key, shared) if node in shared] for key in keys}
     users = Counter(node for border in borders.values() for node in border)
     held: dict[Hashable, Any] = {}
-    running, waiting = as_completed(), list(reversed(keys))
+    running, waiting = as_completed(loop=client.loop), list(reversed(keys))
     while waiting or not running.is_empty():
         room = 2 + sum(client.nthreads().values()) * 3 // 2
         while waiting and running.count() < room:

@@ -36,12 +36,27 @@ def grid_from_axes(cube: xr.Dataset | xr.DataArray, crs: CRS | None, name: str) 
     if not cube["x"].size or not cube["y"].size:
         raise GridError(f"{name} has no pixels. Note that y runs from north to south.")
     x, y = (cube[axis].to_numpy() for axis in "xy")
-    if x.size == 1 or y.size == 1:
-        stated = cube.rio.transform()
+    stated = _stated_transform(cube)
+    if stated is None:
+        if x.size == 1 or y.size == 1:
+            raise GridError(f"{name} is one pixel wide, of unknown size. Use .rio.write_transform.")
+        stated = Affine.identity()
     step_x = _spacing(x, name) if x.size > 1 else stated.a
     step_y = _spacing(y, name) if y.size > 1 else stated.e
     left, top = float(x[0]) - step_x / 2, float(y[0]) - step_y / 2
-    return GeoBox((y.size, x.size), Affine(step_x, 0, left, 0, step_y, top), crs)
+    grid = GeoBox((y.size, x.size), Affine(step_x, 0, left, 0, step_y, top), crs)
+    # Coordinates round the transform that they came from, so that one is kept while it fits.
+    exact = GeoBox(grid.shape, stated, crs)
+    return exact if placement(grid, exact) == whole(grid) else grid
+
+
+def _stated_transform(cube: xr.Dataset | xr.DataArray) -> Affine | None:
+    holders = cube.variables if isinstance(cube, xr.Dataset) else cube.coords
+    for holder in holders.values():
+        if len(numbers := str(holder.attrs.get("GeoTransform", "")).split()) == 6:
+            transform = Affine.from_gdal(*map(float, numbers))
+            return None if transform.is_degenerate else transform
+    return None
 
 
 def _spacing(centres: np.ndarray, name: str) -> float:
@@ -59,8 +74,16 @@ def grid_of(cube: xr.Dataset | xr.DataArray | GeoBox, name: str = "The cube") ->
     return grid_from_axes(cube, CRS(crs.to_wkt()) if crs else None, name)
 
 
-def coords_of(grid: GeoBox) -> dict[Hashable, xr.DataArray]:
-    return odc.geo.xr.xr_coords(grid, dims=("y", "x"))
+def coords_of(grid: GeoBox, like: object = None) -> dict[Hashable, xr.DataArray]:
+    """A cube on the same grid lends its own numbers, or arithmetic between them drops pixels."""
+    coords = odc.geo.xr.xr_coords(grid, dims=("y", "x"))
+    coords["spatial_ref"].attrs["GeoTransform"] = " ".join(map(str, grid.affine.to_gdal()))
+    if isinstance(like, xr.Dataset | xr.DataArray):
+        other = grid_of(like)
+        if north_up(other).shape == grid.shape and placement(north_up(other), grid) == whole(grid):
+            coords["x"] = coords["x"].copy(data=np.sort(like["x"].to_numpy()))
+            coords["y"] = coords["y"].copy(data=np.sort(like["y"].to_numpy())[::-1])
+    return coords
 
 
 def north_up(grid: GeoBox) -> GeoBox:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 Area = Any  # a vector file, a GeoDataFrame, a geometry in degrees, or west, south, east, north
 
 VECTOR_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".kml", ".fgb", ".gml")
+# rasterio edits the process's warning filters while it rasterises, which threads would garble.
+_RASTERISING = threading.Lock()
 
 
 def area_name(area: Area) -> str:
@@ -127,7 +130,8 @@ def pixels_inside(shape: shapely.Geometry, grid: GeoBox, touched: bool = False) 
     near = shapely.clip_by_rect(shape, *grid.boundingbox.buffered(margin))
     if near.is_empty:
         return np.zeros(grid.shape.yx, bool)
-    burnt = rasterio.features.rasterize(
-        [near], grid.shape.yx, transform=grid.affine, all_touched=touched, dtype="uint8"
-    )
+    with _RASTERISING:
+        burnt = rasterio.features.rasterize(
+            [near], grid.shape.yx, transform=grid.affine, all_touched=touched, dtype="uint8"
+        )
     return burnt.view(bool)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +17,11 @@ from odc.geo.geobox import GeoBox
 from geosm.core.errors import InputError
 from geosm.core.grid import Window, grid_from_axes
 from geosm.io.gridded import crs_of, open_gridded
-from geosm.io.naming import is_track_name, squeezed
+from geosm.io.naming import is_track_name, squeezed, time_in_tags
 from geosm.io.paths import stamp
 from geosm.io.sources import Band, Fill, as_number, squeezed_tags
 
+_MOST_BANDS = 40_000
 _NETCDF_LOCK = threading.Lock()  # the NetCDF library is not safe under threads
 
 
@@ -28,10 +30,16 @@ class StoredArray:
     """A NetCDF or Zarr variable, or the user's own array; bands are its leading positions."""
 
     name: str
-    grid: GeoBox
+    placed: GeoBox | InputError  # a fault matters only if the file turns out to be wanted
     array: xr.Variable
     chunk: tuple[int, ...]
     is_file: bool
+
+    @property
+    def grid(self) -> GeoBox:
+        if isinstance(self.placed, InputError):
+            raise self.placed
+        return self.placed
 
     @property
     def tile(self) -> tuple[int, int]:
@@ -74,9 +82,11 @@ def bands_of(dataset: xr.Dataset, name: str, is_file: bool = False) -> list[Band
     arrays = [array for array in dataset.data_vars.values() if {"y", "x"} <= set(array.dims)]
     if not arrays:
         return []
-    grid = grid_from_axes(dataset, crs_of(dataset), name)
-    if "time" in dataset.dims and dataset["time"].dtype.kind not in "MUO":
-        raise InputError(f"{name} has no dates: its time axis holds plain numbers with no units.")
+    grid: GeoBox | InputError
+    try:
+        grid = grid_from_axes(dataset, crs_of(dataset), name)
+    except InputError as fault:
+        grid = fault
     track_names = [str(key) for key in dataset.variables if is_track_name(key)]
     file_tags = squeezed_tags(dataset.attrs)
     bands = []
@@ -90,7 +100,10 @@ def bands_of(dataset: xr.Dataset, name: str, is_file: bool = False) -> list[Band
         variable.attrs["geosm_variable"] = array.name
         source = StoredArray(name, grid, variable, chunk, is_file)
         tags = file_tags | squeezed_tags(array.attrs)
-        leading = array.dims[:-2]
+        leading, shape = array.dims[:-2], array.shape[:-2]
+        if math.prod(shape) > _MOST_BANDS:  # such as hourly weather: one band stands for them all
+            limit = InputError(f"{name} has over {_MOST_BANDS:,} maps of {array.name}, the limit.")
+            source, shape = replace(source, placed=limit), (1,) * len(shape)
         labels = {
             key: dataset[key].variable.set_dims({dim: array.sizes[dim] for dim in leading}).values
             for key in {*leading, *track_names, "time"}
@@ -98,11 +111,11 @@ def bands_of(dataset: xr.Dataset, name: str, is_file: bool = False) -> list[Band
         }
         scale, offset = (as_number(array.attrs.get(key)) for key in ("scale_factor", "add_offset"))
         dtype, fills = _true_type(variable), _fill_values(variable)
-        for at in np.ndindex(array.shape[:-2]):
+        for at in np.ndindex(shape):
             words = [str(labels[dim][at]) for dim in leading if dim != "time" and dim in labels]
             own_tags = {squeezed(key): str(values[at]) for key, values in labels.items()}
             dated = "time" in labels and labels["time"].dtype.kind == "M"
-            time = labels["time"][at].astype("M8[s]").item() if dated else None
+            time = labels["time"][at].astype("M8[s]").item() if dated else time_in_tags(own_tags)
             label = " ".join(words or [str(array.name)])
             bands.append(
                 Band(source, at, label, dtype, tags | own_tags, scale, offset or 0.0, fills, time)

@@ -26,7 +26,7 @@ _UNIT_WORDS = {
     AMPLITUDE: r"amp|amplitude",
     POWER: r"power|pwr|linear|lin|intensity|natural|m2.?m-?2",
 }
-TELLING_COUNT = 400  # so many values of the wrong sign are no accident
+_TELLING_COUNT = 400  # so many values of the wrong sign are no accident
 
 
 def unit_kind(text: str) -> str | None:
@@ -53,9 +53,9 @@ class Encoding:
     def decode(self, values: np.ndarray, name: str, as_power: bool = False) -> np.ndarray:
         """Decode float32 in place. Backscatter comes as dB, or as power for averaging."""
         valid, negative, like_decibels = self.scale_in_place(values)
-        if self.kind == DECIBELS and valid >= TELLING_COUNT and not negative:
+        if self.kind == DECIBELS and not negative and looks_linear(values, valid):
             raise _other_units(name, "dB, but has no negative values")
-        if self.kind in (POWER, AMPLITUDE) and like_decibels > max(valid, TELLING_COUNT):
+        if self.kind in (POWER, AMPLITUDE) and like_decibels > max(valid, _TELLING_COUNT):
             raise _other_units(name, f"{self.kind}, but most of its values are negative")
         if self.classes is not None:
             chosen = np.isin(values, self.classes) if self.classes else values != 0
@@ -76,6 +76,11 @@ class Encoding:
         steps = [f"× {self.scale:.6g}"] * (self.scale != 1)
         steps += [f"{self.offset:+g}"] * (self.offset != 0)
         return " ".join(["degrees" if self.kind == ANGLE else self.kind, *steps])
+
+
+def looks_linear(positive_values: np.ndarray, count: int) -> bool:
+    """A town may be all above 0 dB, but not mostly between 0 and 1."""
+    return count >= _TELLING_COUNT and 2 * int(np.count_nonzero(positive_values < 1)) > count
 
 
 def _other_units(name: str, finding: str) -> UnitsError:

@@ -10,7 +10,11 @@ from datetime import UTC, datetime
 import pandas as pd
 
 _YEAR = r"(?P<year>(?:19[89]|20\d)\d)"
-_CLOCK = r"(?:[T_ -]?(?P<hour>\d\d)[-:_.h]?(?P<minute>\d\d)(?:[-:_.m]?(?P<second>\d\d))?)?"
+# Neither a second date nor a size such as 1000m is a time of day.
+_CLOCK = (
+    r"(?:(?:T|[_ -]?(?!20\d\d[-_.]\d\d))(?P<hour>\d\d)[-:_.h]?(?P<minute>\d\d)"
+    r"(?:[-:_.m]?(?P<second>\d\d)|(?!k?m)))?"
+)
 _MONTH_NAMES = [name.lower() for name in calendar.month_abbr]
 _MONTH = rf"(?P<month>{'|'.join(_MONTH_NAMES[1:])})[a-z]*"
 _SPELLINGS = [

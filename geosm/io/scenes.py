@@ -14,6 +14,7 @@ import pandas as pd
 from geosm.core.errors import InputError, OptionError, warn
 from geosm.io import naming
 from geosm.io.catalog import Catalog, Product
+from geosm.io.encoding import unit_kind
 from geosm.io.headers import bands_in
 from geosm.io.raster_source import gdal_settings
 from geosm.io.sources import Band
@@ -59,11 +60,14 @@ def survey(
     files: dict[Path, list[Scene]] = {}
     with gdal_settings():
         for path in paths:
-            files[path] = [
-                Scene(band, *catalog.match(path.name, band.name, band.dtype.kind in "iu"))
-                for band in bands_in(path)
-                if "geosmformat" not in band.tags or band.tags.get("method", "") == ""
-            ]
+            stored = bands_in(path)
+            if not any({"geosmformat", "method"} <= set(band.tags) for band in stored):
+                files[path] = [
+                    Scene(band, *catalog.match(path.name, band.name, band.dtype.kind in "iu"))
+                    for band in stored
+                ]
+    if not files:
+        raise InputError(f"{paths[0]} is one of geosm's results, and no Sentinel-1 scene.")
     named = {path: _named(scenes, catalog, order) for path, scenes in files.items()}
     unpolarised = not any(scene.variable == "vv" for scenes in named.values() for scene in scenes)
     if unpolarised:
@@ -75,10 +79,13 @@ def survey(
     if day_first is None:
         day_first = naming.day_comes_first(name for scene in scenes for name in _names(scene))
     scenes = [_dated(scene, catalog, day_first) for scene in scenes]
+    if unpolarised and dates is None and any(scene.time for scene in scenes):
+        scenes = [scene for scene in scenes if scene.time]  # an undated map is no scene
     scenes = _with_dates(scenes, dates) if dates is not None else _check_dates(scenes)
     if unpolarised:
         warn(f"No polarisation is named in {scenes[0].path.name}; such files are read as VV.")
-    return Survey(scenes, [path for path, found in named.items() if not found])
+    used = {scene.band.source.name for scene in scenes}
+    return Survey(scenes, [path for path in files if str(path) not in used])
 
 
 def _named(scenes: list[Scene], catalog: Catalog, order: list[str]) -> list[Scene]:
@@ -214,21 +221,17 @@ def _check_dates(scenes: list[Scene]) -> list[Scene]:
                 "Say which with day_first (--day-first or --no-day-first)."
             )
         raise InputError(
-            f"{path} has no date in its name, band names or tags. Put the date in the name, "
+            f"{path} has no date in its name, bands, time axis or tags. Put the date in the name, "
             "as in S1_2020-06-15_VV.tif, or move the file away."
         )
     repeats = Counter(
-        (scene.band.source, scene.variable, scene.rank, scene.time)
+        (scene.band.source, scene.rank, unit_kind(scene.band.name))
         for scene in scenes
-        if scene.variable == "vv" and scene.band.time is None
+        if scene.variable == "vv"
+        and not (scene.band.time or naming.time_in_name(scene.band.name, True))
     )
     for (source, *_), count in repeats.items():
-        # Two may be slices of a pass, or one band as both power and dB.
-        if count > 2 and not any(
-            naming.time_in_name(scene.band.name, True)
-            for scene in scenes
-            if scene.band.source is source
-        ):
+        if count > 1:
             raise InputError(
                 f"{source.name} has {count} VV bands and no date for each. "
                 "Put dates in the band names, or list them with dates (--dates)."

@@ -112,7 +112,7 @@ def open_sentinel1(
             for name in _VARIABLES
             if name in arrays
         },
-        {"time": times[kept], "track": ("time", all_tracks[kept]), **coords_of(reader.grid)},
+        {"time": times[kept], "track": ("time", all_tracks[kept]), **coords_of(reader.grid, like)},
         {
             "source": name_of(source),
             "products": ", ".join(products),

@@ -88,6 +88,8 @@ def reading(name: str) -> Iterator[None]:
     except (RasterioError, OSError, RuntimeError, ValueError) as error:
         if not Path(name).is_absolute():  # the user's own array, whose errors are not a file's
             raise
+        # GDAL's own errors cannot be pickled, and would turn this one into a bare Exception.
+        cause, error.__cause__, error.__context__ = str(error.__cause__ or error), None, None
         if not Path(name).exists():
             raise InputError(
                 f"{name} is not found. On a cluster, every worker must see the input files "
@@ -95,7 +97,7 @@ def reading(name: str) -> Iterator[None]:
             ) from error
         raise InputError(
             f"{name} cannot be read; it may be truncated or damaged "
-            f"({error.__cause__ or error}). Download it again, or move it away."
+            f"({cause}). Download it again, or move it away."
         ) from error
 
 

@@ -127,7 +127,8 @@ def change_detection(
         stored=tuple(map(str, stored.maps)) if stored else None,
     )
     stored_maps = {str(name): array.data for name, array in stored.maps.items()} if stored else {}
-    result = _labelled(detect_cube(cube, stored_maps, plan), plan, tracks)
+    like = stored.maps if stored else cube
+    result = _labelled(detect_cube(cube, stored_maps, plan), plan, tracks, like)
     fitted = stored.parameters if stored else _fit_parameters(plan, composite)
     result.attrs = provenance(METHOD, **fitted | _run_parameters(plan))
     if seasons:
@@ -199,14 +200,16 @@ def _check_record(
         )
 
 
-def _labelled(arrays: Mapping[str, Any], plan: Plan, tracks: np.ndarray) -> xr.Dataset:
+def _labelled(
+    arrays: Mapping[str, Any], plan: Plan, tracks: np.ndarray, like: xr.Dataset
+) -> xr.Dataset:
     variables = {}
     for name, array in arrays.items():
         attrs = describe(name.rpartition("_")[0] if name.startswith("track_") else name)
         attrs |= flag_attributes() if name.endswith("flags") else {}
         attrs |= {"nodata": 0} if name == "observations" else {}
         variables[name] = (("time", "y", "x")[-array.ndim :], array, attrs)
-    coords = {"time": plan.schedule.map_times, **grids.coords_of(plan.surroundings.grid)}
+    coords = {"time": plan.schedule.map_times, **grids.coords_of(plan.surroundings.grid, like)}
     if plan.schedule.month_edges is None:
         coords["track"] = ("time", tracks)
     return xr.Dataset(variables, coords)

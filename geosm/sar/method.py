@@ -10,7 +10,7 @@ from geosm.core.blocks import Block, blank_block
 from geosm.core.errors import UnitsError
 from geosm.core.grid import Window, shape_of
 from geosm.core.sorting import group_medians, percentiles
-from geosm.io.encoding import DECIBELS, LIMITS, TELLING_COUNT
+from geosm.io.encoding import DECIBELS, LIMITS, looks_linear
 from geosm.sar import kernels, speckle
 from geosm.sar.flags import MASKING, Flag
 from geosm.sar.geometry import apply_geometry, fit_geometry
@@ -157,23 +157,25 @@ def _fit(
     schedule, limits = plan.schedule, plan.limits
     dark_limits = np.float32(limits.water_vv), np.float32(limits.water_vv_lowest)
     negative, dark, darkest, passes = kernels.count_dark(series, *dark_limits)
-    if passes.sum() >= 25 * TELLING_COUNT and not negative.any():
+    if not negative.any() and looks_linear(series, passes.sum()):
         raise UnitsError("vv has no negative values, so it is not in dB. Use 10 * log10(power).")
     vh_seen, vh_dark = cells["vh_counts"]
     water = (2 * vh_dark > vh_seen) | ((2 * dark > passes) & (darkest > _DARKEST_SHARE * passes))
 
-    noise, changes = speckle.pass_speckle(
+    per_pass, share, changes = speckle.pass_speckle(
         series, schedule, plan.neighbours.lag, cells["paired"], cells["pixels"]
     )
     found = fit_geometry(series, angles, schedule, limits)
     values = _composite(series, plan)
     (low, high), steps = percentiles(values, limits.dry_percentile, limits.wet_percentile)
-    noise = speckle.composite_speckle(noise, schedule, passes, steps)
+    alone, noise = (
+        speckle.composite_speckle(per_pass, schedule, passes, steps, s) for s in (1, share)
+    )
     per_point = (high - low) / np.float32(limits.wet_percentile - limits.dry_percentile)
 
     few = (passes < limits.min_dates) | (steps < FEWEST_STEPS)
     few |= np.bitwise_count(months) < plan.fewest_months
-    flat = speckle.within_speckle(high - low, noise, steps, changes, limits)
+    flat = speckle.within_speckle(high - low, alone, steps, changes, limits)
     return found | {
         "dry": low - np.float32(limits.dry_percentile) * per_point,
         "wet": high + np.float32(100 - limits.wet_percentile) * per_point,

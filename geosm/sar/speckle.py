@@ -21,6 +21,7 @@ _INDEPENDENT_METRES = 25  # speckle is shared within the radar's resolution of a
 _ONE_PIXEL_DB = 2.2  # the speckle of 4.4 looks, as in ground-range products
 _DEVIATION_PER_MEAN = math.sqrt(math.pi / 2)
 _FEWEST_CHANGES = 4
+_ROUNDING_DB = 0.01  # a smaller range is no range, even without speckle
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,8 @@ class Neighbours:
 
 def pass_speckle(
     series: np.ndarray, schedule: Schedule, lag: int, paired: np.ndarray, pixels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's speckle in one pass (dB), and the number of changes that it rests on."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each cell's speckle in one pass (dB), its share of the changes, and their number."""
     own, pair = np.zeros((2, 2, series.shape[1]), np.float32)
     for track in schedule.tracks:
         kernels.jitter(series, track.dates, 0, own)
@@ -65,20 +66,31 @@ def pass_speckle(
         counts >= _FEWEST_CHANGES, sums / counts * to_deviation, _ONE_PIXEL_DB / np.sqrt(pixels)
     )
     # A cell cannot hold more speckle than its own changes show, whatever its neighbours do.
-    return np.fmin(between, own[0] / own[1] * to_deviation), own[1]
+    all_change = own[0] / own[1] * to_deviation
+    speckle = np.fmin(between, all_change)
+    return speckle, np.fmin(speckle / all_change, 1), own[1]
 
 
 def composite_speckle(
-    speckle: np.ndarray, schedule: Schedule, passes: np.ndarray, steps: np.ndarray
+    speckle: np.ndarray,
+    schedule: Schedule,
+    passes: np.ndarray,
+    steps: np.ndarray,
+    share: np.ndarray | float,
 ) -> np.ndarray:
-    """What is left of the speckle in monthly medians, given each cell's passes and months."""
+    """What is left of the speckle in monthly medians, given each cell's passes and months.
+
+    A median averages speckle only as far as speckle orders the passes. Where rain does, which is
+    where its `share` is low, the median is one pass or the mean of two.
+    """
     if schedule.month_edges is None:
         return speckle
     sizes = np.diff(schedule.month_edges)
-    # The variance of a median of k normal values, within 2 % for every k.
-    variances = np.minimum(1, np.pi / 2 / (sizes + np.where(sizes % 2, 0.46, 1.2)))
-    left = np.float32(variances.mean() * sizes.mean()) * (steps / passes).astype(np.float32)
-    return speckle * np.sqrt(np.minimum(left, 1))
+    # The variance of a median of k normal values, to within a few per cent.
+    averaged = float(np.minimum(1, np.pi / 2 / (sizes + np.where(sizes % 2, 0.46, 1.2))).mean())
+    picked = float(np.where(sizes % 2, 1, 0.5).mean())
+    gaps = (steps / passes * sizes.mean()).astype(np.float32)
+    return speckle * np.sqrt(np.minimum(share * averaged * gaps + (1 - share) * picked, 1))
 
 
 def within_speckle(
@@ -92,6 +104,7 @@ def within_speckle(
     low, high = (
         NormalDist().inv_cdf(p / 100) for p in (limits.dry_percentile, limits.wet_percentile)
     )
-    # Relative variances of a percentile range and of the speckle estimate, from simulation.
+    # Relative variances of a 10-90 range and of the speckle estimate, for normal values.
     error = np.sqrt(0.8 / steps.astype(np.float32) + 0.5 / changes)
-    return spread <= np.nan_to_num((high - low) * speckle * (1 + limits.sensitivity_margin * error))
+    reach = (high - low) * speckle * (1 + limits.sensitivity_margin * error)
+    return spread <= np.fmax(reach, _ROUNDING_DB)

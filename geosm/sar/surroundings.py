@@ -10,7 +10,7 @@ from odc.geo import CRS
 from odc.geo.geobox import GeoBox
 
 from geosm.core.errors import InputError, warn
-from geosm.core.grid import Window, cropped, padded, pixel_metres, shape_of
+from geosm.core.grid import Window, cropped, padded, pixel_metres
 from geosm.core.periods import span_of
 from geosm.io.layers import PolygonMap, Raster, StaticMap, open_mask, open_static
 from geosm.io.weather import temperature_at
@@ -99,17 +99,15 @@ class Surroundings:
 
 
 def _horn_slope(elevation: np.ndarray, height: float, width: float) -> np.ndarray:
-    """Degrees, for all but the outermost cells. A missing neighbour mirrors the one opposite."""
-    rows, columns = shape_of((slice(2, elevation.shape[0]), slice(2, elevation.shape[1])))
-
-    def rise(down: int, across: int) -> np.ndarray:
-        centre, ahead, behind = (
-            elevation[1 + sign * down :, 1 + sign * across :][:rows, :columns]
-            for sign in (0, 1, -1)
-        )
-        one_sided = 2 * np.where(np.isnan(ahead), centre - behind, ahead - centre)
-        return np.nan_to_num(np.where(np.isnan(ahead + behind), one_sided, ahead - behind))
-
-    east = (rise(-1, 1) + 2 * rise(0, 1) + rise(1, 1)) / (8 * width)
-    south = (rise(1, -1) + 2 * rise(1, 0) + rise(1, 1)) / (8 * height)
+    """Degrees, for all but the outermost cells."""
+    east, south = _rise(elevation) / width, _rise(elevation.T).T / height
     return np.degrees(np.arctan(np.hypot(east, south)))
+
+
+def _rise(elevation: np.ndarray) -> np.ndarray:
+    """The mean step along three rows, weighted 1-2-1, leaving out steps to missing cells."""
+    steps = np.diff(elevation, axis=1)
+    sides = [steps[:, :-1], steps[:, 1:]]
+    rows = [slice(None, -2), slice(1, -1), slice(1, -1), slice(2, None)]
+    parts = np.stack([side[row] for side in sides for row in rows])
+    return np.nansum(parts, axis=0) / np.maximum(np.isfinite(parts).sum(axis=0), 1)

@@ -23,7 +23,7 @@ def daily_weather(days: pd.DatetimeIndex, rng: np.random.Generator) -> pd.DataFr
 
 def warmth(days: pd.DatetimeIndex) -> np.ndarray:
     """-1 in mid-January and 1 in mid-July."""
-    return -np.cos(2 * np.pi * (days.dayofyear.to_numpy() - 15) / 365.25)
+    return -np.cos(2 * np.pi * (days.day_of_year.to_numpy() - 15) / 365.25)
 
 
 def topsoil_saturation(weather: pd.DataFrame, drying_days: float) -> np.ndarray:

@@ -44,8 +44,9 @@ def test_inspect(scenes, capsys):
 def test_options_reach_the_library(scenes, capsys):
     main(
         shlex.split(
-            "retrieve s1 -o out --aoi 9.001 45.147 9.01 45.153 --resolution 60m --composite Monthly "
-            "--season wet=Oct-Mar --residual 0.05 --saturated 0,45 --swi-days 20 --dtype int16 "
+            "retrieve s1 -o out --aoi 9.001 45.147 9.01 45.153 --resolution 60m "
+            "--composite Monthly --season wet=Oct-Mar --residual 0.05 --saturated 0,45 "
+            "--swi-days 20 --dtype int16 "
             "--threshold dry_percentile=5 --nodata -9999 --compress zstd --workers 1 --progress"
         )
     )

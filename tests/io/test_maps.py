@@ -180,8 +180,11 @@ def test_an_interrupted_swap_never_mixes_runs(tmp_path, monkeypatch, moves):
 
 
 def run_writer(folder, preamble):
-    script = f"{preamble}\nimport geosm\nfrom builders import *\n"
-    script += f"geosm.write_maps(cube(saturation=backscatter(9, (200, 200))).assign_attrs(method='test'), {str(folder)!r})"
+    script = f"""{preamble}
+import geosm
+from builders import backscatter, cube
+maps = cube(saturation=backscatter(9, (200, 200))).assign_attrs(method="test")
+geosm.write_maps(maps, {str(folder)!r})"""
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
     return subprocess.run(
         [sys.executable, "-c", script], env=environment, capture_output=True, text=True
@@ -191,10 +194,12 @@ def run_writer(folder, preamble):
 def test_a_killed_run_leaves_the_old_maps(tmp_path):
     geosm.write_maps(maps(), tmp_path)
     before = contents(tmp_path)
-    preamble = (
-        "import os, rasterio.shutil as s\ncopy = s.copy\n"
-        "s.copy = lambda f, path, **k: os.kill(os.getpid(), 9) if '03-' in path.name else copy(f, path, **k)"
-    )
+    preamble = """import os, rasterio.shutil
+def dying(file, path, copy=rasterio.shutil.copy, **options):
+    copy(file, path, **options)
+    if "2020-03" in path.name:
+        os.kill(os.getpid(), 9)
+rasterio.shutil.copy = dying"""
     assert run_writer(tmp_path, preamble).returncode == -signal.SIGKILL
     assert contents(tmp_path) == before
     geosm.write_maps(maps(2), tmp_path)
@@ -211,10 +216,10 @@ def test_a_killed_run_leaves_the_old_maps(tmp_path):
 def test_a_full_disk_is_an_error_and_leaves_the_old_maps(tmp_path, when):
     geosm.write_maps(maps(), tmp_path)
     before = contents(tmp_path)
-    preamble = (
-        "import resource as r\n"
-        "limited = lambda f: lambda *a, **k: r.setrlimit(r.RLIMIT_FSIZE, (60000, 60000)) or f(*a, **k)\n"
-    )
+    preamble = """from resource import RLIMIT_FSIZE, setrlimit
+def limited(write):
+    return lambda *a, **k: setrlimit(RLIMIT_FSIZE, (60000, 60000)) or write(*a, **k)
+"""
     assert "OutputError: Cannot write" in run_writer(tmp_path, preamble + when).stderr
     assert contents(tmp_path) == before
 

@@ -73,7 +73,7 @@ def test_time_selects_maps_and_not_references(inputs, tmp_path):
     part = geosm.retrieve(
         inputs / "s1", tmp_path / "part", swi_days=10, time="2021-06/2021-07"
     ).maps
-    assert part.sizes["time"] == 10
+    assert part.sizes["time"] == 11
     xr.testing.assert_identical(part, full.sel(time=slice("2021-06", "2021-07")))
 
 

@@ -94,9 +94,9 @@ def test_reading_from_files_changes_nothing(
     else:
         write_scenes(tmp_path, s1, **tiles)
     if layout == "slices":
-        for time in simulated.times[::3]:
+        for time, values in zip(simulated.times[::3], s1["vv"].values[1::3], strict=False):
             name = f"S1_{time:%Y%m%dT%H%M}59_VV.tif"
-            write_tif(tmp_path / name, s1["vv"][0, :20].values, north=4_998_800)
+            write_tif(tmp_path / name, values[:20], north=4_998_800)
     opened = geosm.open_sentinel1(tmp_path, (9.002, 45.138, 9.05, 45.153))
     assert reader_behind(opened, list(opened))
     lazy = geosm.change_detection(opened, None, resolution)
