@@ -4,3 +4,4 @@ sensor: sentinel-1
 # The first time is the acquisition; the second is when the file was made.
 file: 'OPERA_L2_RTC-S1_T(?P<track>\d{3})-\d+-IW\d_(?P<time>\d{8}T\d{6})'
 units: power
+calibration: gamma0

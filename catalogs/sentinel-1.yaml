@@ -5,14 +5,14 @@ sensor: sentinel-1
 fallback: true
 bands:
   # Where a scene offers several layers for one variable, the earliest pattern wins.
-  vv: ['gamma0?.?vv(?![a-z])', 'sig(ma)?0?.?vv(?![a-z])', '(?<![a-z])vv(?![a-z])']
-  vh: ['gamma0?.?vh(?![a-z])', 'sig(ma)?0?.?vh(?![a-z])', '(?<![a-z])vh(?![a-z])']
+  vv: '(?<![a-z])vv(?![a-z])'
+  vh: '(?<![a-z])vh(?![a-z])'
   angle:
     - '(?<![a-z])local.?incidence'
     - '(?<![a-z])(p?lia|inc_map|inc_geo)(?![a-z])'
     - 'incidence'
     - '(?<![a-z])(angle|inc|theta)(?![a-z])'
-ignore: '(?<![a-z])(coh|coherence|ratio|rvi|mask|std|stddev|count|nesz|azimuth|zenith)(?![a-z])'
+ignore: '(?<![a-z])(coh|coherence|ratio|rvi|mask|std|stddev|count|nesz|noise|np|scatteringarea|azimuth|zenith)(?![a-z])'
 # Track = (absolute orbit - offset) mod 175 + 1, by satellite and first absolute orbit.
 # Sentinel-1C changed its place in June 2026.
 orbit_offsets:

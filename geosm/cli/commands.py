@@ -123,8 +123,6 @@ def retrieve(
     swi_days
         Also write the soil water index, with this memory in days.
     """
-    from geosm.sar.settings import Thresholds
-
     print(
         geosm.retrieve(
             source,
@@ -135,7 +133,7 @@ def retrieve(
             composite=composite,
             references=references,
             allow_short_record=allow_short_record,
-            thresholds=Thresholds.from_text(_pairs(threshold, "--threshold steep_above=10")),
+            thresholds=_pairs(threshold, "--threshold steep_above=10"),
             zones=zones,
             zone_field=zone_field,
             seasons=_pairs(season, "--season wet=5-8"),

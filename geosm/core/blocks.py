@@ -32,6 +32,16 @@ class Output:
         return np.broadcast_to(self.dtype(missing), (*self.leading, *shape))
 
 
+class _StampedLayer(MaterializedLayer):
+    """Tasks whose name changes whenever the files that they read do."""
+
+
+def is_stamped(graph: HighLevelGraph) -> bool:
+    """Whether all data come from geosm's readers. Other names can stay while the data change."""
+    roots = (graph.layers[name] for name, needs in graph.dependencies.items() if not needs)
+    return all(isinstance(layer, _StampedLayer) for layer in roots)
+
+
 def blank_block(outputs: Mapping[str, Output], shape: tuple[int, int]) -> Block:
     return {name: output.blank(shape) for name, output in outputs.items()}
 
@@ -63,7 +73,7 @@ def lazy_arrays(
         key = (name, *position)
         found = {task.key: task for task in tasks_for(key, window)}
         tasks.update(found or {key: Task(key, blank_block, dict(outputs), shape_of(window))})
-    blocks = HighLevelGraph.from_collections(name, tasks, dependencies=list(inputs))
+    blocks = HighLevelGraph.from_collections(name, _StampedLayer(tasks), dependencies=list(inputs))
     arrays = {}
     for variable, output in outputs.items():
         array_name = f"{variable}-{name}"

@@ -8,7 +8,7 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
@@ -32,7 +32,7 @@ _CONNECT_SECONDS = 10
 
 @dataclass(frozen=True)
 class Executor:
-    """`scheduler` is an address or a Client; without one an active Client is used, else threads."""
+    """`scheduler` is an address, cluster or Client. Without one: the active Client, or threads."""
 
     workers: int | None = None
     scheduler: Any = None
@@ -53,9 +53,11 @@ class Executor:
         if not tasks:
             return
         graph = {**graph, **{task.key: task for task in tasks}}
-        with self._client() as client:
+        # Data that lie on a cluster can only be computed there.
+        with self._client(any(hasattr(node, "client") for node in graph.values())) as client:
             if client is not None:
-                _run_on_cluster(client, graph, [task.key for task in tasks], receive)
+                with _cluster_failures():
+                    _run_on_cluster(client, graph, [task.key for task in tasks], receive)
                 return
         # Dask starts with the greatest key, and the tasks should start in their own order.
         sinks = [
@@ -81,9 +83,9 @@ class Executor:
             pool.shutdown(cancel_futures=True)
 
     @contextmanager
-    def _client(self) -> Iterator[Any]:
-        if not isinstance(self.scheduler, str):
-            yield self.scheduler or (None if self.workers else _active_client())
+    def _client(self, persisted: bool) -> Iterator[Any]:
+        if self.scheduler is None or hasattr(self.scheduler, "nthreads"):
+            yield self.scheduler or (None if self.workers and not persisted else _active_client())
             return
         from distributed import Client
 
@@ -109,9 +111,27 @@ def _active_client() -> Any:
         return None
 
 
+@contextmanager
+def _cluster_failures() -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.client import ClosedClientError
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise ClusterError(
+            f"Workers died again and again on one window ({error}). Give each thread 1 GB."
+        ) from error
+    except (CancelledError, ClosedClientError, CommClosedError) as error:
+        raise ClusterError(
+            "The Dask scheduler was lost or cancelled the work. Run again to take it up."
+        ) from error
+
+
 def _run_on_cluster(client: Any, graph: dict, keys: list[Hashable], receive: Receiver) -> None:
     """Submit each result's own part of the graph; what several need is sent and computed once."""
-    from distributed import KilledWorker, as_completed
+    from distributed import as_completed
 
     needs = cache(partial(get_dependencies, graph))
 
@@ -139,12 +159,7 @@ def _run_on_cluster(client: Any, graph: dict, keys: list[Hashable], receive: Rec
             held |= dict(zip(new, kept, strict=True))
             running.add(future)
         future = next(running)
-        try:
-            receive(future.key, future.result())
-        except KilledWorker as error:
-            raise ClusterError(
-                f"Workers died again and again on one window ({error}). Give each thread 1 GB."
-            ) from error
+        receive(future.key, future.result())
         future.release()
         for node in borders[future.key]:
             users[node] -= 1

@@ -47,7 +47,26 @@ def grid_from_axes(cube: xr.Dataset | xr.DataArray, crs: CRS | None, name: str) 
     grid = GeoBox((y.size, x.size), Affine(step_x, 0, left, 0, step_y, top), crs)
     # Coordinates round the transform that they came from, so that one is kept while it fits.
     exact = GeoBox(grid.shape, stated, crs)
-    return exact if placement(grid, exact) == whole(grid) else grid
+    return on_earth(exact if placement(grid, exact) == whole(grid) else grid, name)
+
+
+def on_earth(grid: GeoBox, name: str) -> GeoBox:
+    """The grid, unless its CRS cannot be its true one."""
+    latitude = (grid.affine @ (grid.width / 2, grid.height / 2))[1]
+    if not (grid.crs.projected or (grid.crs.geographic and abs(latitude) <= 90)):
+        raise GridError(
+            f"{name} has a CRS ({grid.crs.proj.name}) in which its coordinates are no place on "
+            "Earth. Assign its true CRS."
+        )
+    return grid
+
+
+def longitudes_near(longitudes: np.ndarray, grid: GeoBox) -> np.ndarray:
+    """Counted as a grid in degrees counts them, if that runs past 180°."""
+    west, _, east, _ = grid.boundingbox
+    if west >= -180 and east <= 180:
+        return longitudes
+    return longitudes - 360 * np.round((longitudes - (west + east) / 2) / 360)
 
 
 def _stated_transform(cube: xr.Dataset | xr.DataArray) -> Affine | None:
@@ -70,6 +89,8 @@ def _spacing(centres: np.ndarray, name: str) -> float:
 def grid_of(cube: xr.Dataset | xr.DataArray | GeoBox, name: str = "The cube") -> GeoBox:
     if isinstance(cube, GeoBox):
         return cube
+    if not isinstance(cube, xr.Dataset | xr.DataArray):
+        raise GridError(f"{name} must be an xarray Dataset, and is a {type(cube).__name__}.")
     crs = cube.rio.crs
     return grid_from_axes(cube, CRS(crs.to_wkt()) if crs else None, name)
 
@@ -176,7 +197,8 @@ def footprint(inner: GeoBox, outer: GeoBox) -> Window:
     on_map = np.isfinite(x) & np.isfinite(y)
     if not on_map.any():
         return slice(0, 0), slice(0, 0)
-    return bounding_window(outer, x[on_map], y[on_map])
+    x, y = x[on_map], y[on_map]
+    return bounding_window(outer, longitudes_near(x, outer) if outer.crs.geographic else x, y)
 
 
 def bounding_window(grid: GeoBox, x: np.ndarray, y: np.ndarray) -> Window:

@@ -73,9 +73,9 @@ def _limit(value: Any, last: bool) -> pd.Timestamp | None:
     return moment.tz_convert(None) if moment.tz else moment
 
 
-def months_from(months: str | Iterable[int]) -> list[int]:
+def months_from(months: str | int | Iterable[int]) -> list[int]:
     """Month numbers from '5-8', 'Oct-Mar', '12,1,2' or the numbers themselves."""
-    text = months if isinstance(months, str) else ",".join(map(str, months))
+    text = str(months) if isinstance(months, str | int) else ",".join(map(str, months))
     chosen: set[int] = set()
     for run in text.lower().split(","):
         ends = [_MONTH_NUMBERS.get(end.strip().lstrip("0"), 0) for end in re.split("[-–]", run)]

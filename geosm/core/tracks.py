@@ -6,6 +6,8 @@ at one time of day, or 20000 + a place in the six-day repeat cycle for dates wit
 
 from __future__ import annotations
 
+import zlib
+
 import numpy as np
 
 UNKNOWN = 0
@@ -14,6 +16,7 @@ _BY_CYCLE = 20_000
 _DAY = 86_400
 _CYCLE_DAYS = 6
 _ANY_DAY = 9
+_MOST_CLOCKS = 5
 # Neighbouring tracks pass 8.2 minutes apart; one track's slices start within about a minute.
 _SAME_CLOCK_SECONDS = 240
 # Passes with a date but no time are grouped, by direction, a second or two after midnight.
@@ -28,12 +31,24 @@ def is_orbit(track: int) -> bool:
     return UNKNOWN < track < _BY_CLOCK
 
 
+def track_numbers(labels: np.ndarray) -> np.ndarray:
+    """Numbers for a user's labels; a word gets the same one in every cube."""
+    if labels.dtype.kind in "iuf":
+        return np.nan_to_num(labels)
+    words = labels.astype(str).tolist()
+    hashed = (200 + zlib.crc32(word.lower().encode()) % (_BY_CLOCK - 200) for word in words)
+    return np.array([int(w) if w.isdigit() else h for w, h in zip(words, hashed, strict=True)])
+
+
 def assign_tracks(times: np.ndarray, stated: np.ndarray | None = None) -> np.ndarray:
     """Each pass's track: as stated, else by its time of day, else by the repeat cycle."""
     tracks = np.zeros(len(times), np.int32) if stated is None else stated.astype(np.int32)
     clock = seconds_of_day(times)
     timed = np.flatnonzero(clock >= _MIDNIGHT_SECONDS)
-    for group in _clock_groups(clock[timed]):
+    groups = _clock_groups(clock[timed])
+    if len(groups) > max(_MOST_CLOCKS, len(timed) // 3) and not tracks.any():
+        return tracks  # times of day that never repeat are not overpass times
+    for group in groups:
         members = timed[group]
         known = tracks[members][tracks[members] != UNKNOWN]
         hour, minute = divmod(int(clock[members[0]]) // 60, 60)
@@ -63,10 +78,10 @@ def _cycle_tracks(times: np.ndarray) -> np.ndarray:
 
 
 def _repeats_like_sentinel1(times: np.ndarray) -> bool:
-    """True for several tracks that each return every 6 or 12 days; false for composites."""
+    """True for tracks that each return every 6 or 12 days; false for composites."""
     days = times.astype("M8[D]").astype(np.int64)
     tracks = _cycle_tracks(times)
-    if len(set(tracks)) < 2:
+    if len(times) < 2:
         return False
     revisits = np.concatenate([np.diff(days[tracks == track]) for track in set(tracks)])
     gaps = np.diff(days)
@@ -81,7 +96,9 @@ def match_tracks(times: np.ndarray, tracks: np.ndarray, stored: dict[int, int]) 
     for index, (track, clock) in enumerate(zip(tracks, seconds_of_day(times), strict=True)):
         for known, known_clock in stored.items():
             apart = abs(clock - known_clock)
-            if is_orbit(known) and is_orbit(track):
+            if known in (track, UNKNOWN):
+                same = known == track or len(stored) == 1
+            elif is_orbit(known) and is_orbit(track):
                 same = known == track
             elif known >= _BY_CYCLE:
                 same = known in (cycles[index], _BY_CYCLE + 10 * clock + _ANY_DAY)

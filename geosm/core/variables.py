@@ -45,13 +45,13 @@ def provenance(method: str, **parameters: object) -> dict[str, str]:
 
 def conform(cube: Cube, name: str = "The cube") -> Cube:
     """The same cube north up, as (time, y, x), with sorted times; or an error."""
-    if not isinstance(cube, xr.Dataset | xr.DataArray):
-        raise InputError(f"{name} must be an xarray Dataset, and is a {type(cube).__name__}.")
     affine = grid_of(cube, name).affine
     for axis, backwards in (("y", affine.e > 0), ("x", affine.a < 0)):
         if backwards and cube[axis].size > 1:
             cube = cube.isel({axis: slice(None, None, -1)})
     if "time" in cube.dims:
+        if getattr(cube.indexes.get("time"), "tz", None):
+            cube = cube.assign_coords(time=cube.indexes["time"].tz_convert(None))
         if cube["time"].dtype.kind != "M" or cube["time"].isnull().any():
             raise InputError(f"{name} needs a date for every step in its time coordinate.")
         times = cube["time"].to_numpy()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,27 +16,28 @@ from odc.geo import CRS
 from odc.geo.geobox import GeoBox
 
 from geosm.core.errors import GridError, InputError, OptionError
-from geosm.core.grid import Window, bounding_window
+from geosm.core.grid import Window, bounding_window, longitudes_near
 
 if TYPE_CHECKING:
     import geopandas
 
 Area = Any  # a vector file, a GeoDataFrame, a geometry in degrees, or west, south, east, north
 
-VECTOR_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".kml", ".fgb", ".gml")
+VECTOR_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".kml", ".kmz", ".fgb", ".gml")
+_PROJECTION_REACH = 30  # degrees from the data; a UTM zone folds the far side of the world over
 # rasterio edits the process's warning filters while it rasterises, which threads would garble.
 _RASTERISING = threading.Lock()
 
 
-def area_name(area: Area) -> str:
-    return str(area) if isinstance(area, str | Path | Sequence) else "the area"
+def area_name(area: Area, otherwise: str = "the area") -> str:
+    return str(area) if isinstance(area, str | Path | Sequence) else otherwise
 
 
-def read_polygons(area: Area) -> geopandas.GeoDataFrame:
-    """The polygons of an area with their attributes, made valid."""
+def read_polygons(area: Area, role: str = "the area") -> geopandas.GeoDataFrame:
+    """The polygons of an area with their attributes, made valid, and indexed by their row."""
     import geopandas
 
-    name = area_name(area)
+    name = area_name(area, role)
     if isinstance(area, str | Path) and not _looks_like_numbers(area):
         frame = _read_vector_file(Path(area).expanduser())
     elif isinstance(area, geopandas.GeoDataFrame):
@@ -47,6 +49,7 @@ def read_polygons(area: Area) -> geopandas.GeoDataFrame:
         frame = geopandas.GeoDataFrame(geometry=[outline], crs="EPSG:4326")
     if frame.crs is None:
         raise GridError(f"{name} has no CRS. Set one; a shapefile keeps it in its .prj file.")
+    frame = frame.reset_index(drop=True)
     shapes = frame.geometry.force_2d().make_valid().map(_polygons_of, na_action="ignore")
     frame = frame.set_geometry(geopandas.GeoSeries(shapes, crs=frame.crs))
     frame = frame[~(frame.geometry.isna() | frame.geometry.is_empty)]
@@ -68,21 +71,33 @@ def _read_vector_file(path: Path) -> geopandas.GeoDataFrame:
     import geopandas
 
     if not path.exists():
-        raise InputError(f"{path} is not found. Give a vector file, or west,south,east,north.")
+        raise InputError(f"{path} is not found. Check the path of the vector file.")
     try:
-        layers = geopandas.list_layers(path).dropna()
+        layers = geopandas.list_layers(inner := _inside_archive(path)).dropna()
         outlines = layers[~layers["geometry_type"].str.contains("Point|Line")]["name"].tolist()
         if len(outlines) > 1:
             raise InputError(
                 f"{path} has several polygon layers ({', '.join(outlines)}). "
                 "Save the one that you mean as a file of its own."
             )
-        frame = geopandas.read_file(path, layer=outlines[0] if outlines else None)
-    except (RuntimeError, ValueError, shapely.errors.ShapelyError) as error:
+        frame = geopandas.read_file(inner, layer=outlines[0] if outlines else None)
+    except (RuntimeError, ValueError, zipfile.BadZipFile, shapely.errors.ShapelyError) as error:
         raise InputError(f"{path} cannot be read as a vector file ({error}).") from error
     if not isinstance(frame, geopandas.GeoDataFrame):
         raise InputError(f"{path} holds no geometry. Give a GeoJSON, GeoPackage or shapefile.")
     return frame
+
+
+def _inside_archive(path: Path) -> str:
+    """GDAL finds a vector file only at the top of a zip, and none in a KMZ."""
+    if path.suffix.lower() not in (".zip", ".kmz"):
+        return str(path)
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+    found = [name for name in names if name.lower().endswith(VECTOR_SUFFIXES)]
+    if len(found) != 1:
+        raise InputError(f"{path} must hold one vector file, and has {len(found)}. Unpack it.")
+    return f"/vsizip/{{{path}}}/{found[0]}"
 
 
 def _box(bounds: Area) -> shapely.Polygon:
@@ -103,20 +118,24 @@ def _polygons_of(shape: shapely.Geometry) -> shapely.Geometry:
     return shapely.MultiPolygon([part for part in parts if part.geom_type == "Polygon"])
 
 
-def projected(polygons: geopandas.GeoDataFrame, crs: CRS) -> np.ndarray:
-    """The shapes in another CRS; long edges get more points, since they bend."""
-    west, south, east, north = polygons.total_bounds
+def projected(polygons: geopandas.GeoDataFrame, grid: GeoBox) -> np.ndarray:
+    """The shapes in the grid's CRS; empty where that does not reach."""
     shapes = polygons.geometry
-    if CRS(polygons.crs) != crs:
-        shapes = shapes.segmentize(max(east - west, north - south) / 100).to_crs(crs.wkt)
-    return shapes.to_numpy()
+    if CRS(polygons.crs) != grid.crs:
+        west, south, east, north = polygons.total_bounds
+        if polygons.crs.is_geographic and east - west > _PROJECTION_REACH:
+            ((lon, lat),) = grid.extent.centroid.to_crs("EPSG:4326").coords
+            shapes = shapes.intersection(shapely.Point(lon, lat).buffer(_PROJECTION_REACH))
+        # Long edges get more points, since they bend.
+        shapes = shapes.segmentize(max(east - west, north - south) / 100).to_crs(grid.crs.wkt)
+    found = np.where(np.isfinite(shapes.bounds).all(axis=1), shapes.to_numpy(), shapely.Polygon())
+    if grid.crs.geographic:
+        return shapely.transform(found, lambda at: np.c_[longitudes_near(at[:, 0], grid), at[:, 1]])
+    return found
 
 
-def outline_in(polygons: geopandas.GeoDataFrame, crs: CRS) -> shapely.Geometry:
-    """All polygons as one; empty if they lie where the CRS does not reach."""
-    shapes = projected(polygons, crs)
-    reached = np.isfinite(shapely.bounds(shapes)).all(axis=1)
-    return shapely.union_all(shapely.make_valid(shapes[reached]))
+def outline_in(polygons: geopandas.GeoDataFrame, grid: GeoBox) -> shapely.Geometry:
+    return shapely.union_all(shapely.make_valid(projected(polygons, grid)))
 
 
 def window_around(shape: shapely.Geometry, grid: GeoBox) -> Window:

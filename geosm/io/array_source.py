@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+import uuid
 from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -63,7 +64,8 @@ class StoredArray:
     def identity(self) -> Hashable:
         if self.is_file:
             return self.name, self.array.attrs.get("geosm_variable"), stamp(Path(self.name))
-        return tokenize(self.array.data)
+        # What lies behind a lazy array may change unseen.
+        return uuid.uuid4() if self.array.chunks else tokenize(self.array.data)
 
 
 def _true_type(array: xr.Variable) -> np.dtype:
@@ -116,7 +118,7 @@ def bands_of(dataset: xr.Dataset, name: str, is_file: bool = False) -> list[Band
             own_tags = {squeezed(key): str(values[at]) for key, values in labels.items()}
             dated = "time" in labels and labels["time"].dtype.kind == "M"
             time = labels["time"][at].astype("M8[s]").item() if dated else time_in_tags(own_tags)
-            label = " ".join(words or [str(array.name)])
+            label = " ".join(word for word in words if not word.isdigit()) or str(array.name)
             bands.append(
                 Band(source, at, label, dtype, tags | own_tags, scale, offset or 0.0, fills, time)
             )

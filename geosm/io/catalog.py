@@ -16,8 +16,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from geosm.core.errors import InputError
 from geosm.io.encoding import unit_kind
+from geosm.io.naming import listed_words
 
 CatalogPaths = str | Path | Sequence[str | Path] | None
+
+_DUAL_POLARISATION = re.compile(r"vv.?vh|vh.?vv", re.IGNORECASE)  # the mode, in IW_VV+VH_VH
+_JOINED_WORDS = re.compile(r"(?<=V[VH])(?=[a-z])|(?<=[a-z])(?=V[VH]|Ratio)|(?<=S1[A-D])(?=V[VH])")
 
 
 def _listed(value: Any) -> Any:
@@ -57,9 +61,10 @@ class Product(BaseModel):
     band: _Pattern | None = None
     stored_as: Annotated[Literal["integer", "float"], _Lower] | None = None
     bands: dict[_Variable, Annotated[list[_Pattern], BeforeValidator(_listed)]] = {}
-    band_order: list[str] = []
+    band_order: Annotated[list[str], BeforeValidator(listed_words)] = []
     ignore: _Pattern | None = None
     static: bool = False
+    calibration: Annotated[Literal["gamma0", "sigma0"], _Lower] | None = None
     time_format: str | None = None
     units: Annotated[str | dict[str, str], BeforeValidator(_units)] | None = None
     scale: Annotated[list[float], BeforeValidator(_listed)] = []
@@ -73,8 +78,12 @@ class Catalog:
 
     def __init__(self, sensor: str, paths: CatalogPaths = None) -> None:
         given = [paths] if isinstance(paths, str | Path) else list(paths or [])
-        given += filter(None, os.environ.get("GEOSM_CATALOGS", "").split(os.pathsep))
-        entries = [entry for path in given for entry in _read_entries(Path(path).expanduser())]
+        usual = filter(None, os.environ.get("GEOSM_CATALOGS", "").split(os.pathsep))
+        self._given, entries = (
+            [entry for path in group for entry in _read_entries(Path(path).expanduser())]
+            for group in (given, usual)
+        )
+        entries = self._given + entries
         self.products = [entry for entry in (*entries, *_built_in()) if entry.sensor == sensor]
         self.fallback = next(entry for entry in _built_in() if entry.name == sensor)
 
@@ -90,9 +99,18 @@ class Catalog:
                 return product, {name: text for name, text in groups if text}
         return self.fallback, {}
 
+    def check_used(self, matched: list[Product], example: Path) -> None:
+        if self._given and not any(entry in matched for entry in self._given):
+            raise InputError(
+                f"The catalog entry '{self._given[0].name}' fits no file, such as {example.name}. "
+                "Its 'file' and 'band' are regular expressions: write .* where a glob has *."
+            )
+
     def variables_in(self, text: str, product: Product) -> dict[str, int]:
         """The variables that a name mentions, in its order, each with its pattern's rank."""
         ignore = product.ignore or self.fallback.ignore
+        text = _DUAL_POLARISATION.sub(" ", text) if len(re.findall("(?i)v[vh]", text)) > 2 else text
+        text = _JOINED_WORDS.sub("_", text)
         if not text or (ignore and ignore.search(text)):
             return {}
         mentions: list[tuple[int, str, int]] = []

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +28,14 @@ _UNIT_WORDS = {
     AMPLITUDE: r"amp|amplitude",
     POWER: r"power|pwr|linear|lin|intensity|natural|m2.?m-?2",
 }
-_TELLING_COUNT = 400  # so many values of the wrong sign are no accident
+# Ranges in which few real values lie, but most values in other units do.
+_FOREIGN = {
+    DECIBELS: (-4500, -100, 0, 30_000),
+    POWER: (-90, -2, 30, 30_000),
+    AMPLITUDE: (-90, -2, 6, 30_000),
+}
+_TELLING_COUNT = 9
+_TOWN_DB = (1, 20)  # a town without negative values has its median here; power has not
 
 
 def unit_kind(text: str) -> str | None:
@@ -52,39 +61,45 @@ class Encoding:
 
     def decode(self, values: np.ndarray, name: str, as_power: bool = False) -> np.ndarray:
         """Decode float32 in place. Backscatter comes as dB, or as power for averaging."""
-        valid, negative, like_decibels = self.scale_in_place(values)
-        if self.kind == DECIBELS and not negative and looks_linear(values, valid):
-            raise _other_units(name, "dB, but has no negative values")
-        if self.kind in (POWER, AMPLITUDE) and like_decibels > max(valid, _TELLING_COUNT):
-            raise _other_units(name, f"{self.kind}, but most of its values are negative")
-        if self.classes is not None:
-            chosen = np.isin(values, self.classes) if self.classes else values != 0
-            np.copyto(values, chosen, where=~np.isnan(values))
+        if self.kind == DECIBELS and 0 not in self.nodata and self.nodata and not self.offset:
+            kernels.blank_zero_patches(values)
+        self._scale_and_check(values, name)
+        if self.classes:
+            np.copyto(values, np.isin(values, self.classes), where=~np.isnan(values))
+        elif self.classes is not None:  # in a mask, nodata is as good as 0
+            np.copyto(values, np.abs(values) > 0)
         if self.kind == AMPLITUDE:
             np.square(values, out=values)
         if self.kind == DECIBELS:
             return to_power(values, values) if as_power else values
         return to_decibels(values) if self.is_backscatter and not as_power else values
 
-    def scale_in_place(self, values: np.ndarray) -> tuple[int, int, int]:
+    def _scale_and_check(self, values: np.ndarray, name: str) -> None:
+        native, foreign = kernels.scale_and_mask(values.reshape(-1), *self._numbers)
+        if foreign < _TELLING_COUNT or foreign <= native:
+            return
+        if self.kind == DECIBELS:
+            left = values[~np.isnan(values)]
+            if 10 * native > foreign or (left.size and _TOWN_DB[0] < np.median(left) < _TOWN_DB[1]):
+                return
+        raise UnitsError(
+            f"{name} is read as {self.kind}, and most of its values cannot be. Its units differ "
+            "from its label or from the files beside it: convert it, move it away, or state its "
+            "units and scale (--units, --scale)."
+        )
+
+    @cached_property
+    def _numbers(self) -> tuple[Any, ...]:
         fills = (*self.nodata, np.nan, np.nan, np.nan)[:3]
         with np.errstate(over="ignore"):
-            numbers = np.array([self.scale, self.offset, *fills, *LIMITS[self.kind]], np.float32)
-        return kernels.scale_and_mask(values.reshape(-1), *numbers)
+            ranges = (fills, LIMITS[self.kind], _FOREIGN.get(self.kind, (0, 0, 0, 0)))
+            return (
+                np.float32(self.scale),
+                np.float32(self.offset),
+                *(np.array(r, "f4") for r in ranges),
+            )
 
     def __str__(self) -> str:
         steps = [f"× {self.scale:.6g}"] * (self.scale != 1)
         steps += [f"{self.offset:+g}"] * (self.offset != 0)
         return " ".join(["degrees" if self.kind == ANGLE else self.kind, *steps])
-
-
-def looks_linear(positive_values: np.ndarray, count: int) -> bool:
-    """A town may be all above 0 dB, but not mostly between 0 and 1."""
-    return count >= _TELLING_COUNT and 2 * int(np.count_nonzero(positive_values < 1)) > count
-
-
-def _other_units(name: str, finding: str) -> UnitsError:
-    return UnitsError(
-        f"{name} was read as {finding}. Its units differ from its label or from the files "
-        "beside it: convert it, move it away, or state units (--units dB, power or amplitude)."
-    )

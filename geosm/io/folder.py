@@ -13,16 +13,22 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import locket
 
-from geosm.core.errors import InputError, OutputError
+from geosm.core.errors import InputError, OutputError, warn
 
 FORMAT = 1
 MANIFEST = "geosm.json"
 DATED_MAP = re.compile(r"\d{4}-\d\d-\d\d(T\d{6}(\.\d+)?)?\.tif")
 _SIDECARS = (".aux.xml", ".ovr")  # a GIS's statistics and overviews of a file that is replaced
+
+
+class Run(NamedTuple):
+    method: str
+    files: list[str]
+    amends: bool = False  # made from the folder's own maps: it replaces only what it names
 
 
 class OutputFolder:
@@ -80,18 +86,31 @@ class OutputFolder:
             wanted.mkdir(exist_ok=True)
         return wanted
 
-    def plan_swap(self, method: str, files: Collection[str]) -> dict[str, Any]:
-        """What writing `files` would replace; an error if that is not an earlier such run."""
-        runs, names = self._runs(), _top_names(files)
-        replaced = [run for run in runs if names & _top_names(run["files"])]
-        for run in replaced:
-            if run["method"] != method:
+    def plan_swap(self, run: Run) -> dict[str, Any]:
+        """What a run would replace; an error if that is not an earlier run of its method."""
+        earlier, files, names = self._runs(), run.files, _top_names(run.files)
+        met = [other for other in earlier if names & _top_names(other.files)]
+        if run.amends and earlier:
+            home = next((other for other in earlier if other.method == run.method), earlier[-1])
+            ours = {file for other in met for file in other.files if _top_names([file]) <= names}
+            runs = [
+                Run(
+                    other.method,
+                    [f for f in other.files if f not in ours] + files * (other is home),
+                )
+                for other in earlier
+            ]
+        else:
+            if strangers := [other for other in met if other.method != run.method]:
                 raise OutputError(
-                    f"{self.path} holds {min(names & _top_names(run['files']))} from "
-                    f"{run['method'] or 'another cube'}, which this would replace. "
+                    f"{self.path} holds {min(names & _top_names(strangers[0].files))} from "
+                    f"{strangers[0].method or 'another cube'}, which this would replace. "
                     "Choose another folder."
                 )
-        ours = {file for run in replaced for file in run["files"]}
+            # What was added to a method's results later would be as stale as they are.
+            replaced = [o for o in earlier if o.method == run.method] if met and run.method else met
+            ours = {file for other in replaced for file in other.files}
+            runs = [*(other for other in earlier if other not in replaced), run]
         dated = [
             f"{name}/{entry.name}"
             for name in names
@@ -105,24 +124,23 @@ class OutputFolder:
                     f"{self.path / file} is in the way, and {MANIFEST} does not list it as "
                     "geosm's own. Move it, or choose another folder."
                 )
-        kept = [run for run in runs if run not in replaced]
+        listed = [{"method": other.method, "files": other.files} for other in runs]
         return {
             "retire": sorted(names | _top_names(ours)),
             "delete": sorted(ours),
-            "manifest": {
-                "format": FORMAT,
-                "runs": [*kept, {"method": method, "files": list(files)}],
-            },
+            "manifest": {"format": FORMAT, "runs": listed},
         }
 
-    def publish(self, method: str, files: Collection[str]) -> None:
+    def publish(self, run: Run) -> None:
         shutil.rmtree(self._old, ignore_errors=True)
         self._old.mkdir()
-        swap = self.plan_swap(method, files)
+        swap = self.plan_swap(run)
         (self.new / MANIFEST).write_text(json.dumps(swap.pop("manifest"), indent=1), "utf-8")
         self._write_journal(swap)
         self._finish_swap()
         self.stage(None)
+        if gone := sorted(set(swap["retire"]) - _top_names(run.files)):
+            warn(f"The earlier run in {self.path} is replaced, with its {', '.join(gone)}.")
 
     def _write_journal(self, swap: dict[str, Any]) -> None:
         draft = self._journal.with_suffix(".part")
@@ -151,14 +169,14 @@ class OutputFolder:
         self._journal.unlink()
         shutil.rmtree(self._old)
 
-    def _runs(self) -> list[dict[str, Any]]:
+    def _runs(self) -> list[Run]:
         manifest = self.path / MANIFEST
         if not manifest.exists():
             return []
         try:
             content = json.loads(manifest.read_bytes())
             check_format(content["format"], manifest)
-            return [{"method": run["method"], "files": run["files"]} for run in content["runs"]]
+            return [Run(run["method"], run["files"]) for run in content["runs"]]
         except (ValueError, KeyError, TypeError) as error:
             raise OutputError(f"{manifest} is damaged ({error}). Choose another folder.") from error
 

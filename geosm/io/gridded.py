@@ -97,7 +97,8 @@ def crs_of(dataset: xr.Dataset) -> CRS | None:
                 return CRS(pyproj.CRS.from_cf(variable.attrs))
             except (pyproj.exceptions.CRSError, KeyError):
                 continue
-    for attrs in (dataset.attrs, *(array.attrs for array in dataset.data_vars.values())):
+    scalars = {name: coord.to_numpy() for name, coord in dataset.coords.items() if not coord.ndim}
+    for attrs in (dataset.attrs, scalars, *(array.attrs for array in dataset.data_vars.values())):
         for name in ("crs", "epsg", "proj:epsg", "proj:code"):
             try:
                 return CRS(pyproj.CRS(str(attrs[name]).removeprefix("+init=")))

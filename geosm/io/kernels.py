@@ -14,25 +14,37 @@ def scale_and_mask(
     values: np.ndarray,
     scale: np.float32,
     offset: np.float32,
-    fill: np.float32,
-    second_fill: np.float32,
-    third_fill: np.float32,
-    lowest: np.float32,
-    highest: np.float32,
-) -> tuple[int, int, int]:
-    """Scale in place; count the valid values, the negative ones, and those that look like dB."""
-    valid_count = negative_count = decibel_count = np.int32(0)
+    fills: np.ndarray,
+    limits: np.ndarray,
+    foreign: np.ndarray,
+) -> tuple[int, int]:
+    """Scale in place. Count the valid values that look right, and those in `foreign` ranges."""
+    fill, second_fill, third_fill, (lowest, highest) = fills[0], fills[1], fills[2], limits
+    low, low_end, high, high_end = foreign
+    native_count = foreign_count = np.int32(0)
     for index in range(values.size):
         stored = values[index]
         value = stored * scale + offset
         given = (stored != fill) & (stored != second_fill) & (stored != third_fill)
         valid = given & (value > lowest) & (value <= highest)
         values[index] = value if valid else np.float32(np.nan)
-        like_decibels = given & (value < np.float32(-2)) & (value > np.float32(-90))
-        valid_count = np.int32(valid_count + valid)
-        negative_count = np.int32(negative_count + (valid & (value < np.float32(0))))
-        decibel_count = np.int32(decibel_count + like_decibels)
-    return int(valid_count), int(negative_count), int(decibel_count)
+        odd = given & (((value > low) & (value < low_end)) | ((value > high) & (value < high_end)))
+        odd &= (abs(value) != np.float32(999)) & (abs(value) != np.float32(9999))
+        native_count = np.int32(native_count + (valid & ~odd))
+        foreign_count = np.int32(foreign_count + odd)
+    return int(native_count), int(foreign_count)
+
+
+@kernel
+def blank_zero_patches(values: np.ndarray) -> None:
+    """Make NaN of zeros with two more zeros around them: fill comes in patches, 0 dB alone."""
+    zero = values == 0
+    for row in range(values.shape[0]):
+        for column in range(values.shape[1]):
+            if zero[row, column]:
+                around = zero[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
+                if around.sum() >= 3:
+                    values[row, column] = np.nan
 
 
 @kernel

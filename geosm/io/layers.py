@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,8 @@ import shapely
 import xarray as xr
 from odc.geo.geobox import GeoBox
 
-from geosm.core.errors import InputError
-from geosm.core.grid import Window, cropped
+from geosm.core.errors import InputError, warn
+from geosm.core.grid import Window, cropped, footprint, hull, overlap, shape_of, whole
 from geosm.io.areas import VECTOR_SUFFIXES, outline_in, pixels_inside, read_polygons
 from geosm.io.array_source import bands_of
 from geosm.io.encoding import Encoding
@@ -24,6 +25,8 @@ from geosm.io.sources import Band
 from geosm.io.target import choose_target
 
 Raster = Any  # raster files as for `find_rasters`, a DataArray or a Dataset
+
+_WELL_COVERED = 0.8
 
 
 @dataclass(frozen=True)
@@ -54,22 +57,33 @@ def open_static(
     if isinstance(source, xr.DataArray | xr.Dataset):
         dataset = source.to_dataset(name=name) if isinstance(source, xr.DataArray) else source
         bands = [_only_band(bands_of(standardise(dataset), name), name, name)]
+    elif isinstance(source, np.ndarray) or hasattr(source, "geom_type") or _is_vector_file(source):
+        raise InputError(f"{name} must be a raster file, or a DataArray with its grid and CRS.")
     else:
         bands = [_only_band(bands_in(path), name, str(path)) for path in find_rasters(source)]
     target = choose_target([band.source for band in bands], like=grid)
     layers = tuple(
         Layer(band.source, band.key, "values", 0, _encoding(band, classes))
         for band in bands
-        if band.source in target.sources
+        if target.reaches(band.source)
     )
+    reached = hull([footprint(layer.source.grid, grid) for layer in layers])
+    share = math.prod(shape_of(overlap(reached, whole(grid)) or whole((0, 0)))) / math.prod(
+        grid.shape
+    )
+    if share < _WELL_COVERED and classes != ():
+        warn(f"{name} covers only {100 * share:.0f} % of the grid.")
     return StaticMap(Reader(layers, 1, target.pixels, target.factor))
+
+
+def _is_vector_file(source: Raster) -> bool:
+    return isinstance(source, str | Path) and Path(source).suffix.lower() in VECTOR_SUFFIXES
 
 
 def open_mask(source: Raster, grid: GeoBox, name: str) -> StaticMap | PolygonMap:
     """The share of each cell that is not zero in a raster, or that polygons cover."""
-    is_file = isinstance(source, str | Path)
-    if Path(source).suffix.lower() in VECTOR_SUFFIXES if is_file else hasattr(source, "geometry"):
-        return PolygonMap(outline_in(read_polygons(source), grid.crs), grid)
+    if _is_vector_file(source) or hasattr(source, "geom_type"):
+        return PolygonMap(outline_in(read_polygons(source, name), grid), grid)
     return open_static(source, grid, name, classes=())
 
 

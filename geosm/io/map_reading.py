@@ -21,6 +21,8 @@ from geosm.io.headers import bands_in
 from geosm.io.raster_source import gdal_settings
 from geosm.io.sources import Band, OneOpenSource
 
+_SOURCE = "source"
+
 
 def open_maps(folder: str | Path, variables: Sequence[str] | None = None) -> xr.Dataset:
     """Open all maps in a folder, or only `variables`, with their dates, units and provenance."""
@@ -34,7 +36,7 @@ def open_maps(folder: str | Path, variables: Sequence[str] | None = None) -> xr.
     grid = first.source.grid
     series = {name: [_labels(band)["coords"] for band in bands] for name, bands in found.items()}
     dated = [coords for coords in series.values() if "time" in coords[0]]
-    if any(coords != dated[0] for coords in dated) or any(
+    if len({tuple(step["time"] for step in coords) for coords in dated}) > 1 or any(
         band.source.grid != grid for bands in found.values() for band in bands
     ):
         raise InputError(
@@ -43,7 +45,9 @@ def open_maps(folder: str | Path, variables: Sequence[str] | None = None) -> xr.
         )
     steps = len(dated[0]) if dated else 1
     windows = plan_windows(grid.shape.yx, Tiling(*first.source.tile), 4 * steps)
-    cube = xr.Dataset(coords=coords_of(grid), attrs=_labels(first)["cube"])
+    described = max((_labels(bands[0])["cube"] for bands in found.values()), key=len)
+    cube = xr.Dataset(coords=coords_of(grid), attrs=described)
+    cube["x"].encoding[_SOURCE] = str(output.path.resolve())
     for key in dated[0][0] if dated else ():
         values = np.array([coords[key] for coords in dated[0]], "M8[ns]" if key == "time" else None)
         cube.coords[key] = ("time", values)
@@ -52,6 +56,11 @@ def open_maps(folder: str | Path, variables: Sequence[str] | None = None) -> xr.
         array = _lazy_maps(name, bands, leading, windows)
         cube[name] = (("time", "y", "x")[-array.ndim :], array, _labels(bands[0])["variable"])
     return cube
+
+
+def came_from(cube: xr.Dataset, folder: str | Path) -> bool:
+    """Whether the cube was opened from this folder. The mark on x survives arithmetic."""
+    return cube["x"].encoding.get(_SOURCE) == str(Path(folder).expanduser().resolve())
 
 
 def _labels(band: Band) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task
 
-from geosm.core.blocks import Block, gathered
+from geosm.core.blocks import Block, gathered, is_stamped
 from geosm.core.errors import InputError, OptionError
 from geosm.core.executor import Executor
 from geosm.core.grid import Window, grid_of, shape_of
@@ -28,7 +28,8 @@ from geosm.core.variables import conform
 from geosm.core.version import VERSION
 from geosm.core.windows import Windows
 from geosm.io.cog import COMPRESSIONS, MapFormat, write_cog
-from geosm.io.folder import FORMAT, MANIFEST, OutputFolder
+from geosm.io.folder import FORMAT, MANIFEST, OutputFolder, Run
+from geosm.io.map_reading import came_from
 from geosm.io.raster_source import gdal_settings
 from geosm.io.staging import Stage
 
@@ -81,10 +82,11 @@ def write_maps(
     cube = _writable(cube)
     maps = _map_files(cube)
     files = [*maps, *(summary.files if summary else ())]
-    method = str(cube.attrs.get("method", ""))
+    described = next(iter(cube.values())).attrs | cube.attrs
+    run = Run(str(described.get("method", "")), files, amends=came_from(cube, folder))
     layouts = {name: _layout(cube[name], compress.lower(), dtype.lower()) for name in cube}
     with OutputFolder(folder).locked() as output, gdal_settings():
-        output.plan_swap(method, files)
+        output.plan_swap(run)
         stage = _compute(cube, output, layouts, summary, executor, progress)
         with progress_bar("Writing", len(maps), progress) as advance:
             tags = {name: _tagger(cube, str(name)) for name in cube}
@@ -101,7 +103,7 @@ def write_maps(
             executor.run_here(
                 [*jobs, *(partial(write_map, file, *at) for file, at in maps.items())]
             )
-        output.publish(method, files)
+        output.publish(run)
     return [output.path / file for file in files]
 
 
@@ -189,7 +191,9 @@ def _tagger(cube: xr.Dataset, name: str) -> Callable[[int], dict[str, str]]:
     }
     plain |= {"geosm_version": VERSION, "geosm_format": str(FORMAT)}
     along_time = {
-        str(key): np.datetime_as_string(coord) if coord.dtype.kind == "M" else coord.to_numpy()
+        str(key): np.datetime_as_string(coord, "ns")
+        if coord.dtype.kind == "M"
+        else coord.to_numpy()
         for key, coord in array.coords.items()
         if coord.dims == ("time",)
     }
@@ -219,7 +223,6 @@ def _compute(
     lazy = [array for array in cube.values() if isinstance(array.data, da.Array)]
     chunks = dict(cube.sizes) | dict(max(lazy, key=lambda a: a.ndim).chunksizes if lazy else {})
     edges = {dim: (0, *np.cumsum(chunks.get(dim, 1)).tolist()) for dim in ("time", "y", "x")}
-    # Work that is already in memory is not worth hashing to resume.
     arrays = {
         str(name): da.from_array(array.data, -1, name=False) if array.chunks is None else array.data
         for name, array in cube.items()
@@ -227,7 +230,9 @@ def _compute(
     arrays = {
         name: a.rechunk(tuple(chunks[dim] for dim in cube[name].dims)) for name, a in arrays.items()
     }
-    fingerprint = tokenize(VERSION, {name: array.name for name, array in arrays.items()}, summary)
+    graph = HighLevelGraph.merge(*(array.dask for array in arrays.values()))
+    names = {name: array.name for name, array in arrays.items()}
+    fingerprint = tokenize(VERSION, names, summary) if is_stamped(graph) else uuid.uuid4().hex
     stage = Stage(
         output.stage(fingerprint),
         {name: layout.dtype for name, layout in layouts.items()},
@@ -244,14 +249,15 @@ def _compute(
         if position not in stage.notes:
             block = gathered({name: (a.name, *position[-a.ndim :]) for name, a in arrays.items()})
             tasks.append(Task((run, *position), _measure, block, shared.ref(), window))
-    graph = {**HighLevelGraph.merge(*(array.dask for array in arrays.values())), shared.key: shared}
     with progress_bar("Computing", len(tasks), progress) as advance:
 
         def receive(key: tuple, result: tuple[Block, Block]) -> None:
             stage.put(key[1:], *result)
             advance()
 
-        (executor if lazy else Executor(executor.threads)).run(graph, tasks, receive)
+        (executor if lazy else Executor(executor.threads)).run(
+            {**graph, shared.key: shared}, tasks, receive
+        )
     return stage
 
 

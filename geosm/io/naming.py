@@ -6,14 +6,16 @@ import calendar
 import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import pandas as pd
 
 _YEAR = r"(?P<year>(?:19[89]|20\d)\d)"
-# Neither a second date nor a size such as 1000m is a time of day.
+# Without its T, a time must not look like a second date, a tile number or a size such as 1000m.
+_NO_TIME = r"20\d\d[-_.]\d\d|(?:\d\d_\d\d|0[01]\d\d)(?![-_.]?\d)|\d{4}k?m"
 _CLOCK = (
-    r"(?:(?:T|[_ -]?(?!20\d\d[-_.]\d\d))(?P<hour>\d\d)[-:_.h]?(?P<minute>\d\d)"
-    r"(?:[-:_.m]?(?P<second>\d\d)|(?!k?m)))?"
+    rf"(?:(?:T|[_ -]?(?!{_NO_TIME}))"
+    r"(?P<hour>\d\d)[-:_.h]?(?P<minute>\d\d)(?:[-:_.m]?(?P<second>\d\d))?)?"
 )
 _MONTH_NAMES = [name.lower() for name in calendar.month_abbr]
 _MONTH = rf"(?P<month>{'|'.join(_MONTH_NAMES[1:])})[a-z]*"
@@ -27,7 +29,7 @@ _SPELLINGS = [
         rf"{_MONTH}[-_ ]?(?P<day>\d\d?)[-_, ]+{_YEAR}",
         rf"(?P<first>\d\d?)(?P<mark>[-_./ ])(?P<other>\d\d?)(?P=mark){_YEAR}",
         rf"(?P<first>\d\d)(?P<other>\d\d){_YEAR}",
-        rf"{_YEAR}(?:[-_]?doy[-_]?)?(?P<day_of_year>\d{{3}})",
+        rf"{_YEAR}[-_]?(?:doy[-_]?)?(?P<day_of_year>\d{{3}})(?!k?m)",
         rf"{_YEAR}[-_.]?(?P<month>\d\d)",
         rf"{_MONTH}[-_ ]?{_YEAR}",
     )
@@ -36,7 +38,9 @@ _PRODUCT_ID = re.compile(r"(S1[A-Z])_\w\w_\w{4}_\w{4}_\d{8}T\d{6}_\d{8}T\d{6}_(\
 _TRACK = re.compile(
     r"(?<![a-z])(?:track|(?:rel(?:ative)?)?[-_]?orbit|ron)[-_=]?(\d{1,3})(?!\d)", re.I
 )
-_DIRECTION = re.compile(r"(?<![a-z])(?:(asc(?:ending)?)|de?sc(?:ending)?|des)(?![a-z])", re.I)
+_DIRECTION = re.compile(
+    r"(?i:(?<![a-z])(?:(asc(?:ending)?)|de?sc(?:ending)?|des)(?![a-z]))|_(?:(A)|D)(?:_|$)"
+)
 _TIME_TAGS = (
     "zerodopplerstarttime",
     "productscenerasterstarttime",
@@ -73,6 +77,7 @@ def squeezed(name: object) -> str:
     return re.sub(r"[^a-z0-9]", "", str(name).lower())
 
 
+@lru_cache(maxsize=4096)  # every band asks about its file and folders
 def time_in_name(text: str, day_first: bool | None) -> datetime | None:
     """The first date in a name. 01-02-2020 is read only when `day_first` settles it."""
     for spelling in _SPELLINGS:
@@ -86,6 +91,21 @@ def time_in_name(text: str, day_first: bool | None) -> datetime | None:
             if moment := _moment(fields):
                 return moment
     return None
+
+
+def has_date(text: str) -> bool:
+    return any(time_in_name(text, day_first) for day_first in (True, False))
+
+
+def plain_words(text: str) -> frozenset[str]:
+    """The words of a name that say what it holds: no dates, numbers, ids or satellite names."""
+    words = re.findall(r"(?<![a-z\d])([a-z]+)[01]?(?![a-z\d])", text.lower())
+    return frozenset(word for word in words if not re.fullmatch(r"[a-f]{4}|.", word))
+
+
+def listed_words(words: str | Iterable[str]) -> list[str]:
+    """From a list, or from 'VV, VH'."""
+    return re.findall(r"\w+", (words if isinstance(words, str) else " ".join(words)).lower())
 
 
 def _moment(fields: Mapping[str, str]) -> datetime | None:
@@ -144,4 +164,4 @@ def track_in_name(text: str, orbit_offsets: Mapping[str, Mapping[int, int]]) -> 
 def direction_in(text: str) -> int:
     """1 for ascending, 2 for descending, 0 if the text does not say."""
     word = _DIRECTION.search(text)
-    return 0 if word is None else 1 if word[1] else 2
+    return 0 if word is None else 1 if word[1] or word[2] else 2

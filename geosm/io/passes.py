@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
+from geosm.core.errors import InputError
 from geosm.io.scenes import Scene
 
 _SAME_PASS = timedelta(minutes=10)  # slices are 25 s apart, and orbits 99 minutes
@@ -30,11 +32,53 @@ def group_passes(scenes: Sequence[Scene]) -> list[Pass]:
         passes[-1].scenes.append(scene)
         passes[-1].track = passes[-1].track or scene.track
         latest = moment
-    passes = [one for one in passes if any(scene.variable == "vv" for scene in one.scenes)]
-    static = [scene for scene in scenes if scene.time is None and scene.track]
+    loose = [scene for one in passes if not _has_vv(one) for scene in one.scenes]
+    passes = [one for one in passes if _has_vv(one)]
+    days, static = defaultdict(list), defaultdict(list)
     for one in passes:
-        one.scenes = _best(one.scenes + [scene for scene in static if scene.track == one.track])
+        days[one.time.date()].append(one)
+    for scene in scenes:
+        if scene.time is None and scene.track:
+            static[scene.track].append(scene)
+    for scene in filter(_is_untimed, loose):  # such as an angle with a date, beside a timed VV
+        if scene.time and len(days[scene.time.date()]) == 1:
+            days[scene.time.date()][0].scenes.append(scene)
+    calibration = _common_calibration(passes)
+    for one in passes:
+        kept = [
+            s for s in one.scenes if s.variable == "angle" or _calibration(s) in ("", calibration)
+        ]
+        one.scenes = _best(kept + static[one.track])
     return passes
+
+
+def _has_vv(one: Pass) -> bool:
+    return any(scene.variable == "vv" for scene in one.scenes)
+
+
+def _calibration(scene: Scene) -> str:
+    """'g' for gamma0, 's' for sigma0, 'b' for beta0, or '' where nothing says."""
+    word = re.search(r"gamma|sigma|sig0|beta0", " ".join(scene.names[:2]), re.IGNORECASE)
+    stated = scene.groups.get("calibration") or scene.product.calibration
+    return (stated or (word[0] if word else ""))[:1].lower()
+
+
+def _common_calibration(passes: list[Pass]) -> str:
+    """They differ by a dB or more, which would read as moisture; so one serves the whole record."""
+    offered = [{_calibration(s): s for s in one.scenes if s.variable == "vv"} for one in passes]
+    for calibration in "gsb":
+        if all(calibration in kinds or "" in kinds for kinds in offered) and any(
+            calibration in kinds for kinds in offered
+        ):
+            return calibration
+    examples = {kind: scene for kinds in offered for kind, scene in kinds.items() if kind}
+    if not examples:
+        return ""
+    first, second, *_ = (scene.path for scene in examples.values())
+    raise InputError(
+        f"{first} and {second} are calibrated differently (gamma0, sigma0 or beta0), and the "
+        "step between them would read as moisture. Keep to one kind."
+    )
 
 
 def _is_untimed(scene: Scene) -> bool:
@@ -62,8 +106,27 @@ def _timed(scenes: Sequence[Scene]) -> list[tuple[datetime, Scene]]:
 
 
 def _best(scenes: list[Scene]) -> list[Scene]:
-    """Sigma0 is never blended with gamma0, nor a local angle with the ellipsoid's."""
+    """Slices are all kept, but of different layers over the same ground only one."""
     ranks: dict[str, int] = {}
     for scene in scenes:
         ranks[scene.variable] = min(scene.rank, ranks.get(scene.variable, scene.rank))
-    return [scene for scene in scenes if scene.rank == ranks[scene.variable]]
+    rivals = defaultdict(list)
+    for scene in scenes:
+        if scene.rank == ranks[scene.variable]:
+            rivals[scene.variable, scene.band.source.grid].append(scene)
+    return [scene for group in rivals.values() for scene in _plainest(group)]
+
+
+def _plainest(rivals: list[Scene]) -> list[Scene]:
+    """'VV' wins over 'VV_anomaly'; between 'VV_lee' and 'VV_raw' the user must choose."""
+    if len(rivals) == 1:
+        return rivals
+    plain = min(rivals, key=lambda scene: len(scene.words))
+    for other in rivals:
+        if not plain.words <= other.words:
+            first, second = (f"{s.path} {s.band.name}".strip() for s in (plain, other))
+            raise InputError(
+                f"{first} and {second} both look like {plain.variable.upper()} of one pass over "
+                "the same ground. Choose one kind with a glob, or move the other away."
+            )
+    return [scene for scene in rivals if scene.words == plain.words]

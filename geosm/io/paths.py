@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import cast
 
 from geosm.core.errors import InputError
 from geosm.io.gridded import NETCDF_SUFFIXES, is_zarr
@@ -17,21 +20,25 @@ MOST_FILES = 200_000
 
 
 def find_rasters(source: Paths) -> list[Path]:
-    """Every raster once, as an absolute path. Folders are searched at any depth."""
+    """Every raster once, as an absolute path, in the order given; folders at any depth."""
     found: dict[Path, None] = {}
     for entry in _entries(source):
-        before = len(found)
-        for path in _expand(Path(entry).expanduser()):
-            found[Path(os.path.abspath(path))] = None  # noqa: PTH100 (a link keeps its own name)
-            if len(found) > MOST_FILES:
-                raise InputError(f"{entry} holds over {MOST_FILES:,} rasters. Name fewer.")
-        if len(found) == before and not any(_expand(Path(entry).expanduser())):
+        paths = list(islice(_expand(Path(entry).expanduser()), MOST_FILES + 1))
+        if not paths:
             raise InputError(
                 f"{entry} holds no GeoTIFF, NetCDF or Zarr file. Unpack any zip archives first."
             )
+        for path in sorted(paths, key=_numbers_in_order):
+            found[Path(os.path.abspath(path))] = None  # noqa: PTH100 (a link keeps its own name)
+        if len(found) > MOST_FILES:
+            raise InputError(f"{entry} holds over {MOST_FILES:,} rasters. Name fewer.")
     if not found:
         raise InputError("No source was given. Name a file, a folder or a glob.")
-    return sorted(found)
+    return list(found)
+
+
+def _numbers_in_order(path: Path) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(16), str(path))
 
 
 def name_of(source: Paths) -> str:
@@ -40,7 +47,13 @@ def name_of(source: Paths) -> str:
 
 
 def _entries(source: Paths) -> list[str | Path]:
-    return [source] if isinstance(source, str | os.PathLike) else list(source)
+    entries = (
+        list(source) if isinstance(source, Sequence) and not isinstance(source, str) else [source]
+    )
+    for entry in entries:
+        if not isinstance(entry, str | os.PathLike):
+            raise InputError(f"Expected the path of a raster, and got a {type(entry).__name__}.")
+    return cast(list[str | Path], entries)
 
 
 def _expand(path: Path) -> Iterator[Path]:

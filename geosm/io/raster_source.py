@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import uuid
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +18,11 @@ from odc.geo.geobox import GeoBox
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
 
-from geosm.core.errors import GridError
-from geosm.core.grid import Window
+from geosm.core.errors import GridError, InputError
+from geosm.core.grid import Window, on_earth
 from geosm.io.naming import time_in_tags
 from geosm.io.paths import stamp
-from geosm.io.snap import snap_band_tags
+from geosm.io.snap import snap_band_tags, snap_scene_tags
 from geosm.io.sources import Band, Fill, as_number, reading, squeezed_tags
 
 _GDAL_CACHE_BYTES = 32 << 20  # each tile is decoded once, so a cache would only hold memory
@@ -41,14 +42,14 @@ class RasterFile:
     interleaved: bool
     has_mask: bool
 
-    @property
+    @cached_property
     def grid(self) -> GeoBox:
         if self.stated_grid is None:
             raise GridError(
                 f"{self.name} has no CRS or no map grid, so its place on the ground is unknown. "
                 "Assign its CRS (rio edit-info --crs); raw GRD scenes need terrain correction."
             )
-        return self.stated_grid
+        return on_earth(self.stated_grid, self.name)
 
     def pack(self, band: int) -> Hashable:
         return 0 if self.interleaved else band
@@ -68,7 +69,8 @@ class RasterFile:
             yield fill
 
     def identity(self) -> Hashable:
-        return self.name, stamp(Path(self.name))
+        # A virtual raster's own stamp says nothing of the files behind it.
+        return uuid.uuid4() if self.driver == "VRT" else (self.name, stamp(Path(self.name)))
 
 
 class _UnplacedDataset(rasterio.DatasetReader):
@@ -102,6 +104,11 @@ def _raster_bands(file: rasterio.DatasetReader, path: Path) -> list[Band]:
     )
     file_tags = squeezed_tags(file.tags())
     snap_tags = {} if any(file.descriptions) or file.driver != "GTiff" else snap_band_tags(path)
+    if file.driver == "ENVI":
+        file_tags |= snap_scene_tags(path)
+        needed = file.count * file.height * file.width * np.dtype(file.dtypes[0]).itemsize
+        if path.stat().st_size < needed:  # GDAL would read zeros, and report nothing
+            raise InputError(f"{path} is truncated: it needs {needed:,} bytes. Copy it again.")
     bands = []
     for index, name, dtype, unit, scale, offset, nodata, colour in zip(
         *(file.indexes, file.descriptions, file.dtypes, file.units),

@@ -11,7 +11,7 @@ import math
 import numpy as np
 from odc.geo.geobox import GeoBox
 
-from geosm.core.grid import Window, overlap, shape_of, whole
+from geosm.core.grid import Window, longitudes_near, overlap, shape_of, whole
 from geosm.io import kernels
 from geosm.io.kernels import NODE_SPACING
 
@@ -30,6 +30,7 @@ class Resampler:
         x, y = target.affine @ np.meshgrid(columns, rows)
         if source.crs != target.crs:
             x, y = target.crs.transformer_to_crs(source.crs)(x, y)
+        x = longitudes_near(x, source) if source.crs.geographic else x
         nodes = np.stack((~source.affine @ (x, y))[::-1])
         self.needed: Window | None = None
         if np.isfinite(nodes).all():

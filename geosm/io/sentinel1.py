@@ -15,10 +15,11 @@ from geosm.core.variables import describe
 from geosm.io.areas import Area
 from geosm.io.catalog import Catalog, CatalogPaths
 from geosm.io.cubes import arrays_of
+from geosm.io.dating import date_scenes
 from geosm.io.passes import group_passes
 from geosm.io.paths import Paths, find_rasters, name_of
 from geosm.io.reader import Layer, Reader
-from geosm.io.scenes import survey
+from geosm.io.scenes import name_bands, read_headers
 from geosm.io.target import Like, choose_target
 from geosm.io.units import Stated, settle_encodings
 
@@ -75,12 +76,14 @@ def open_sentinel1(
     """
     source = list(source) if isinstance(source, Iterator) else source  # as from Path.glob
     stated = Stated(units, scale, offset, nodata)
-    found = survey(find_rasters(source), Catalog("sentinel-1", catalog), bands, dates, day_first)
-    backscatter = [scene.band.source for scene in found.scenes if scene.variable == "vv"]
+    known = Catalog("sentinel-1", catalog)
+    files = read_headers(find_rasters(source), known)
+    found = date_scenes(name_bands(files, known, bands), known, dates, day_first)
+    backscatter = [scene.band.source for scene in found if scene.variable == "vv"]
     target = choose_target(list(dict.fromkeys(backscatter)), aoi, resolution, like)
-    passes = group_passes(
-        [s for s in found.scenes if s.variable != "vv" or s.band.source in target.sources]
-    )
+    elsewhere = {scene.path for scene in found if not target.reaches(scene.band.source)}
+    passes = group_passes([scene for scene in found if scene.path not in elsewhere])
+    used = elsewhere | {scene.path for one in passes for scene in one.scenes}
     if len(passes) > MOST_PASSES:
         raise InputError(
             f"{name_of(source)} has {len(passes):,} passes, and the limit is {MOST_PASSES:,}."
@@ -117,7 +120,7 @@ def open_sentinel1(
             "source": name_of(source),
             "products": ", ".join(products),
             "files": len({scene.path for scene in scenes}),
-            "skipped": "\n".join(path.name for path in found.skipped),
+            "skipped": "\n".join(path.name for path in files if path not in used),
         },
     )
     if target.factor == 1 and north_up(first := backscatter[0].grid).crs == reader.grid.crs:

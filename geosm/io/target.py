@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,21 +18,26 @@ from odc.geo.geobox import GeoBox
 from geosm.core import grid as grids
 from geosm.core.errors import GridError, OptionError
 from geosm.io.areas import Area, area_name, outline_in, pixels_inside, read_polygons, window_around
+from geosm.io.headers import bands_in
+from geosm.io.paths import find_rasters
 from geosm.io.resampling import samples_per_pixel
 from geosm.io.sources import Source
 
-Like: TypeAlias = xr.Dataset | xr.DataArray | GeoBox
+Like: TypeAlias = xr.Dataset | xr.DataArray | GeoBox | str | Path
 
 LONGEST_SIDE = 250_000  # pixels: 2,500 km at 10 m
 
 
 class Target(NamedTuple):
-    """Where to read: `factor`² of `pixels` make a cell. `sources` are those that reach it."""
+    """Where to read: `factor`² of `pixels` make a cell."""
 
     pixels: GeoBox
     factor: int
     area: shapely.Geometry | None
-    sources: set[Source]
+    missed: set[GeoBox]
+
+    def reaches(self, source: Source) -> bool:
+        return source.grid not in self.missed
 
 
 def choose_target(
@@ -44,11 +50,13 @@ def choose_target(
     if like is not None and metres is not None:
         raise OptionError("Give either like or resolution: like already fixes the cell size.")
     polygons = None if aoi is None else read_polygons(aoi)
-    template = None if like is None else grids.north_up(grids.grid_of(like, "like"))
+    template = None if like is None else grids.north_up(_grid_like(like))
     uses = Counter(source.grid for source in sources)
     everywhere = list(uses)
     if polygons is not None:
-        outlines = {crs: outline_in(polygons, crs) for crs in {grid.crs for grid in uses}}
+        outlines = {
+            crs: outline_in(polygons, grid) for crs, grid in {g.crs: g for g in uses}.items()
+        }
         uses = Counter({g: n for g, n in uses.items() if outlines[g.crs].intersects(g.extent.geom)})
         if not uses:
             west, south, east, north = polygons.to_crs("EPSG:4326").total_bounds
@@ -68,7 +76,7 @@ def choose_target(
         pixels, factor = _own_pixels(_commonest(uses), metres)
         window = grids.hull([grids.footprint(grid, pixels) for grid in uses])
         if polygons is not None:
-            around = window_around(outline_in(polygons, pixels.crs), pixels)
+            around = window_around(outline_in(polygons, pixels), pixels)
             window = grids.overlap(window, around) or around
         pixels = grids.cropped(pixels, window)
     if max(pixels.shape) > LONGEST_SIDE:
@@ -76,10 +84,18 @@ def choose_target(
             f"The files span {pixels.width:,} × {pixels.height:,} pixels, and the limit is "
             f"{LONGEST_SIDE:,} a side. They may show different places: give an aoi (--aoi)."
         )
-    area = None if polygons is None else outline_in(polygons, pixels.crs)
+    area = None if polygons is None else outline_in(polygons, pixels)
     if area is not None and math.prod(pixels.shape) < 1e6 and not pixels_inside(area, pixels).any():
         raise GridError(f"{area_name(aoi)} holds no pixel's centre. Give a larger area.")
-    return Target(pixels, factor, area, {source for source in sources if source.grid in uses})
+    return Target(pixels, factor, area, set(everywhere) - set(uses))
+
+
+def _grid_like(like: Like) -> GeoBox:
+    if not isinstance(like, str | Path):
+        return grids.grid_of(like, "like")
+    if not (bands := bands_in(find_rasters(like)[0])):
+        raise GridError(f"{like} has no map whose grid could be used.")
+    return bands[0].source.grid
 
 
 def _meet(first: GeoBox, second: GeoBox) -> bool:

@@ -17,7 +17,7 @@ import numpy as np
 
 from geosm.core.errors import OptionError, UnitsError
 from geosm.core.grid import Window
-from geosm.io.encoding import AMPLITUDE, ANGLE, DECIBELS, POWER, Encoding, unit_kind
+from geosm.io.encoding import ANGLE, DECIBELS, POWER, Encoding, unit_kind
 from geosm.io.raster_source import gdal_settings
 from geosm.io.scenes import Scene
 from geosm.io.sources import OneOpenSource, Source
@@ -83,7 +83,8 @@ def _claims(scene: Scene, stated: Stated) -> _Claims:
         # A product id's random suffix may spell DB, so a code in the name comes first.
         in_names = unit_kind(band.name) or unit_kind(scene.path.stem)
         suggested = listed if code else in_names or listed
-        scalings += [(scale, product.offset) for scale in product.scale]
+        scales = product.scale or [1.0] * bool(product.offset)
+        scalings += [(scale, product.offset) for scale in scales]
         if stated.scale is not None or stated.offset is not None:
             scale, offset = scalings[0] if scalings else (1.0, 0.0)
             scalings = [(stated.scale or scale, offset if stated.offset is None else stated.offset)]
@@ -109,8 +110,10 @@ def _settle(claims: _Claims, scenes: list[Scene], samples: _Samples) -> dict[int
     if len(negative) > 1 and len(passes) > 1:  # dB beside linear: each pass speaks for itself
         settled = (_settle(claims, members, samples) for members in passes.values())
         return {key: encoding for found in settled for key, encoding in found.items()}
+    # Lone, unlabelled VV could be amplitude with a lake in its middle.
+    unsure = negative == {False} and not (claims.is_angle or claims.declared or claims.suggested)
     try:
-        encoding = _decide(claims, chosen, samples, wide=False)
+        encoding = _decide(claims, chosen, samples, wide=unsure and len(chosen) <= _SAMPLED_BANDS)
     except UnitsError:  # the middle of a scene may be a town
         encoding = _decide(claims, chosen, samples, wide=True)
     return dict.fromkeys(map(id, scenes), encoding)
@@ -140,13 +143,17 @@ def _decide(claims: _Claims, scenes: list[Scene], samples: _Samples, wide: bool)
     variable, median = next(iter(stored.items()))
     path = next(scene.path for scene in scenes if scene.variable == variable)
     scale, offset = claims.scalings[0]
-    raise _doubt(f"{path}: typical {variable.upper()} is", median * scale + offset, claims.declared)
+    raise _doubt(
+        f"{path}: typical {variable.upper()} is",
+        median * scale + offset,
+        claims.declared or claims.suggested,
+    )
 
 
 def _likely_kind(claims: _Claims, medians: dict[str, float]) -> str | None:
     if max(medians.values()) < 0:
         return DECIBELS
-    if claims.suggested in (POWER, AMPLITUDE):
+    if claims.suggested:
         return claims.suggested
     if "vh" in medians:
         ratio = medians.get("vv", math.inf) / max(medians["vh"], 1e-12)
@@ -157,7 +164,7 @@ def _likely_kind(claims: _Claims, medians: dict[str, float]) -> str | None:
 
 def _is_plausible(kind: str, median: float) -> bool:
     if kind == DECIBELS:
-        return _PLAUSIBLE_DB[0] <= median < -1
+        return _PLAUSIBLE_DB[0] <= median < 0
     per_decade = 10 if kind == POWER else 20
     return median > 0 and _PLAUSIBLE_DB[0] <= per_decade * math.log10(median) <= _PLAUSIBLE_DB[1]
 

@@ -60,7 +60,7 @@ class AreaMeans:
         zones = self.dates.iloc[np.tile(np.arange(steps), len(names))].reset_index(drop=True)
         zones.insert(0, "zone", np.repeat(np.array(names, object), steps))
         if len(set(names)) < len(names):
-            zones.insert(1, "polygon", np.repeat(np.arange(len(names)) + 1, steps))
+            zones.insert(1, "polygon", np.repeat(self.zones.rows, steps))
         return catchment, zones.assign(
             **{name: data[:-1].ravel() for name, data in columns.items()}
         )

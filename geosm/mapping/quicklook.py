@@ -19,6 +19,7 @@ from geosm.io.staging import Stage
 from geosm.sar.flags import Flag
 
 _THUMBNAIL_CELLS = 340
+_MARGIN = np.timedelta64(7, "D")
 _LINE, _RAIN, _NO_VALUE = "#0b4f8a", "#9db8cc", "#d0d0d0"
 _FLAG_COLOURS = {
     Flag.WATER: ("water", "#2166ac"),
@@ -90,8 +91,9 @@ def _draw_flags(axes: Axes, flags: np.ndarray, covered: np.ndarray, aspect: floa
 
 def _draw_series(axes: Axes, times: np.ndarray, means: pd.Series, rain: pd.Series | None) -> None:
     if rain is not None:
-        margin = np.timedelta64(7, "D")
-        rain = rain[(rain.index >= times[0] - margin) & (rain.index <= times[-1] + margin)].dropna()
+        rain = rain[
+            (rain.index >= times[0] - _MARGIN) & (rain.index <= times[-1] + _MARGIN)
+        ].dropna()
     if rain is not None and len(rain):
         behind = axes.twinx()
         behind.vlines(rain.index, 0, rain.to_numpy(), color=_RAIN, linewidth=1)
@@ -103,5 +105,7 @@ def _draw_series(axes: Axes, times: np.ndarray, means: pd.Series, rain: pd.Serie
     points = np.insert(times, gaps, times[gaps]), np.insert(means.to_numpy(), gaps, np.nan)
     axes.plot(*points, color=_LINE, marker="o", markersize=2.5, linewidth=1)
     axes.set(ylim=(0, 100), yticks=[0, 50, 100], ylabel="Catchment mean (%)")
+    if len(times) == 1:
+        axes.set_xlim(times[0] - _MARGIN, times[0] + _MARGIN)
     axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=9))
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))

@@ -15,7 +15,7 @@ from geosm.core.errors import OptionError, OutputError, warn
 from geosm.core.grid import grid_of, pixel_side
 from geosm.core.periods import Period, in_period
 from geosm.io.areas import Area, outline_in, read_polygons
-from geosm.io.map_reading import open_maps
+from geosm.io.map_reading import came_from, open_maps
 from geosm.io.map_writing import write_maps
 from geosm.io.paths import Paths
 from geosm.io.sentinel1 import open_sentinel1
@@ -51,13 +51,15 @@ class Retrieval:
     def __str__(self) -> str:
         dates, means = self.catchment["date"], self.catchment["mean_saturation"]
         lines = [
-            f"{len(dates)} saturation maps, {dates.iloc[0]} to {dates.iloc[-1]}, "
+            f"{len(dates)} saturation map{'s' * (len(dates) > 1)}, "
+            f"{_from_to(dates.iloc[0], dates.iloc[-1])}, "
             f"on {self.cells:,} cells of {self.cell_metres:.0f} m.",
             "They show the top few centimetres, relative to each cell's own history.",
         ]
         if means.notna().any():
             lines.append(
-                f"Catchment mean: {means.min():.0f} % to {means.max():.0f} %; on average "
+                f"Catchment mean: {_from_to(f'{means.min():.0f} %', f'{means.max():.0f} %')}; "
+                "on average "
                 f"{100 * self.catchment['valid_fraction'].mean():.0f} % of cells have a value."
             )
         lines += [
@@ -67,7 +69,9 @@ class Retrieval:
         ]
         if self.skipped:
             more = f" and {len(self.skipped) - 3} more" if len(self.skipped) > 3 else ""
-            lines.append(f"Not Sentinel-1, so not read: {', '.join(self.skipped[:3])}{more}.")
+            lines.append(
+                f"Not read, as they add no Sentinel-1 layer: {', '.join(self.skipped[:3])}{more}."
+            )
         written = dict.fromkeys(file.relative_to(self.folder).parts[0] for file in self.files)
         names = [name if Path(name).suffix else f"{name}/" for name in written]
         return "\n".join([*lines, f"Wrote to {self.folder}: {', '.join(names)}"])
@@ -99,23 +103,20 @@ def retrieve(
         raise OptionError(f"retrieve has no option {next(iter(options))!r}.")
     if "resolution" in loading:
         detecting["resolution"] = loading.pop("resolution")
-    if (references := detecting.get("references")) is not None:
-        if (
-            isinstance(references, str | Path)
-            and Path(references).resolve() == Path(folder).resolve()
-        ):
+    if detecting.get("references") is not None:
+        references = detecting["references"] = References.of(detecting["references"])
+        if came_from(references.maps, folder):
             raise OutputError(
                 f"{folder} holds the references, which a run would replace. Choose another."
             )
-        detecting["references"] = References.of(references)
-        loading["like"] = detecting["references"].pixels
     polygons = None if aoi is None else read_polygons(aoi)
-    if not isinstance(source, xr.Dataset):
-        s1 = open_sentinel1(source, aoi, **loading)
-    elif aoi is None:
+    if isinstance(source, xr.Dataset):
+        if unused := set(loading) - {"day_first"} | ({"aoi"} if aoi is not None else set()):
+            raise OptionError(f"{min(unused)} applies to files. Give it when you open the cube.")
         s1 = source
     else:
-        raise OptionError("aoi applies to files. Clip a cube when you open it.")
+        like = {"like": references.pixels} if detecting.get("references") else {}
+        s1 = open_sentinel1(source, aoi, **loading | like)
     if weather is not None:
         weather = read_weather(
             weather,
@@ -138,7 +139,7 @@ def retrieve(
     files = write_maps(maps, folder, summary=summary, **writing)
     tables = summary.tables
     if polygons is not None:
-        share = tables.cells * abs(grid.affine.determinant) / outline_in(polygons, grid.crs).area
+        share = tables.cells * abs(grid.affine.determinant) / outline_in(polygons, grid).area
         if share < _WELL_COVERED:
             warn(f"The scenes cover only {100 * share:.0f} % of the area; means are for that part.")
     if not tables.catchment["valid_fraction"].any():
@@ -150,6 +151,10 @@ def retrieve(
         cell_metres=pixel_side(grid),
         skipped=s1.attrs.get("skipped", "").splitlines(),
     )
+
+
+def _from_to(first: str, last: str) -> str:
+    return first if first == last else f"{first} to {last}"
 
 
 def _take(options: dict[str, Any], function: Callable[..., object]) -> dict[str, Any]:

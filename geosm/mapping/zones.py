@@ -21,25 +21,25 @@ _SMALL_CELLS = 50
 @dataclass(frozen=True)
 class Zones:
     names: list[str]
+    rows: np.ndarray  # in the file, from 1
     shapes: np.ndarray
     grid: GeoBox
 
     @classmethod
     def of(cls, source: Area, grid: GeoBox, field: str | None = None) -> Zones:
-        polygons = read_polygons(source)
+        polygons = read_polygons(source, "zones")
         if len(polygons) > MOST_ZONES:
-            raise InputError(f"{area_name(source)} has over {MOST_ZONES:,} polygons, the limit.")
-        shapes = projected(polygons, grid.crs)
-        shapes = np.where(
-            np.isfinite(shapely.bounds(shapes)).all(axis=1), shapes, shapely.Polygon()
-        )
+            raise InputError(
+                f"{area_name(source, 'zones')} has over {MOST_ZONES:,} polygons, the limit."
+            )
+        shapes = projected(polygons, grid)
         if not shapely.intersects(shapes, grid.extent.geom).any():
-            raise GridError(f"Every zone in {area_name(source)} lies outside the maps.")
+            raise GridError(f"Every zone in {area_name(source, 'zones')} lies outside the maps.")
         attributes = polygons.drop(columns=polygons.geometry.name)
         columns = {str(column).lower(): attributes[column] for column in attributes}
         if field is not None and field.lower() not in columns:
             raise OptionError(
-                f"{area_name(source)} has no field {field}; it has {list(attributes)}."
+                f"{area_name(source, 'zones')} has no field {field}; it has {list(attributes)}."
             )
         likely = [name for name in _NAME_FIELDS if name in columns]
         likely += [name for name in columns if "name" in name]
@@ -54,7 +54,10 @@ class Zones:
             if chosen
             else [""] * len(shapes)
         )
-        return cls([label or str(n) for n, label in enumerate(labels, start=1)], shapes, grid)
+        rows = polygons.index.to_numpy() + 1
+        return cls(
+            [label or str(row) for row, label in zip(rows, labels, strict=True)], rows, shapes, grid
+        )
 
     def masks(self, window: Window) -> Iterator[tuple[int, Window, np.ndarray]]:
         """For each zone in the window: its number, the part that it reaches, and its cells."""

@@ -25,6 +25,10 @@ def seasonal_statistics(maps: Maps, seasons: Mapping[str, str | Iterable[int]]) 
     """Mean and standard deviation of saturation over each season's months, as {"wet": "5-8"}."""
     saturation = _saturation(maps)
     times, statistics = saturation["time"].to_numpy(), {}
+    if not isinstance(seasons, Mapping):
+        raise OptionError(
+            f"seasons must name its months, as {{'wet': '5-8'}}, and was {seasons!r}."
+        )
     for season, months in seasons.items():
         if not re.fullmatch(r"\w+", season):
             raise OptionError(f"A season's name holds letters, digits and _, and was {season!r}.")
@@ -36,7 +40,7 @@ def seasonal_statistics(maps: Maps, seasons: Mapping[str, str | Iterable[int]]) 
         for index, (suffix, words) in enumerate((("mean", "Mean"), ("std", "Standard deviation"))):
             attrs = {"units": "%", "long_name": f"{words} of saturation in months {chosen}"}
             statistics[f"saturation_{season}_{suffix}"] = (("y", "x"), both[index], attrs)
-    return xr.Dataset(statistics, saturation.isel(time=0, drop=True).coords)
+    return xr.Dataset(statistics, saturation.isel(time=0, drop=True).coords, _origin(maps))
 
 
 def soil_water_index(maps: Maps, days: float = 10) -> xr.DataArray:
@@ -46,7 +50,7 @@ def soil_water_index(maps: Maps, days: float = 10) -> xr.DataArray:
     saturation = _saturation(maps)
     elapsed = (saturation["time"] - saturation["time"][0]).to_numpy() / np.timedelta64(1, "D")
     index = _along_time("exponential_filter", saturation, len(elapsed), elapsed, float(days))
-    attrs = describe("swi") | {"days": days}
+    attrs = describe("swi") | {"days": days} | _origin(maps)
     return xr.DataArray(index, saturation.coords, saturation.dims, "swi", attrs)
 
 
@@ -69,7 +73,7 @@ def volumetric_moisture(
         values = values.map_blocks(_block_moisture, ends, meta=np.empty((0, 0, 0), np.float32))
     else:
         values = _moisture(values, ends, whole(grid))
-    attrs = describe("moisture")
+    attrs = describe("moisture") | _origin(maps)
     attrs |= {name: end if isinstance(end, Real) else "raster" for name, end in given.items()}
     return xr.DataArray(values, saturation.coords, saturation.dims, "moisture", attrs)
 
@@ -92,6 +96,11 @@ def _check_contents(residual: Any, saturated: Any) -> None:
             "Water contents must be in m³/m³, with 0 ≤ residual ≤ saturated ≤ 1. "
             "Divide per cent by 100, and check which is which."
         )
+
+
+def _origin(maps: Maps) -> dict[str, str]:
+    """The method carries over, so that a rerun of it also replaces what followed from it."""
+    return {"method": maps.attrs["method"]} if "method" in maps.attrs else {}
 
 
 def _saturation(maps: Maps) -> xr.DataArray:

@@ -11,9 +11,9 @@ import numpy as np
 import xarray as xr
 
 from geosm.core import grid as grids
-from geosm.core.errors import InputError, OptionError, RecordError, UnitsError
+from geosm.core.errors import InputError, OptionError, RecordError, UnitsError, warn
 from geosm.core.periods import calendar_months, span_of
-from geosm.core.tracks import assign_tracks, seconds_of_day
+from geosm.core.tracks import assign_tracks, seconds_of_day, track_name, track_numbers
 from geosm.core.variables import conform, describe, provenance
 from geosm.io.encoding import DECIBELS, unit_kind
 from geosm.io.layers import Raster
@@ -24,12 +24,19 @@ from geosm.sar.blockwise import detect_cube
 from geosm.sar.flags import flag_attributes
 from geosm.sar.method import FEWEST_STEPS
 from geosm.sar.plan import Plan
-from geosm.sar.references import METHOD, References
-from geosm.sar.schedule import Schedule
+from geosm.sar.references import DEFAULT_METRES, METHOD, References
+from geosm.sar.schedule import FEWEST_SHARED, Schedule
 from geosm.sar.settings import Thresholds
 from geosm.sar.speckle import Neighbours
 from geosm.sar.surroundings import Surroundings
 
+_RUN_THRESHOLDS = (
+    "frozen_below",
+    "out_of_range",
+    "out_of_range_share",
+    "steep_above",
+    "cover_classes",
+)
 _RECORD_MONTHS = 8
 _CELL_MONTHS = 6  # fewer than the record needs, so that a gap or two does not mask a cell
 
@@ -37,7 +44,7 @@ _CELL_MONTHS = 6  # fewer than the record needs, so that a gap or two does not m
 def change_detection(
     s1: xr.Dataset,
     composite: str | None = None,
-    resolution: float | str | None = 90,
+    resolution: float | str | None = DEFAULT_METRES,
     *,
     references: xr.Dataset | str | Path | References | None = None,
     allow_short_record: bool = False,
@@ -51,7 +58,7 @@ def change_detection(
     saturated: float | Raster = None,
     swi_days: float | None = None,
     date_flags: bool = False,
-    thresholds: Thresholds | None = None,
+    thresholds: Thresholds | Mapping[str, Any] | None = None,
 ) -> xr.Dataset:
     """Saturation of the top few centimetres, relative to each cell's own history.
 
@@ -74,7 +81,7 @@ def change_detection(
     keep_masked
         Keep the values that flags would make NaN.
     weather
-        Temperatures (see `read_weather`); frozen passes are left out.
+        A table, DataFrame or grid of temperatures (see `read_weather`); frozen passes are left out.
     water
         A raster (not zero is water) or polygons, in place of the rule on dark backscatter.
     dem, land_cover
@@ -90,19 +97,20 @@ def change_detection(
     thresholds
         Other numbers for the method.
     """
-    limits = thresholds or Thresholds()
+    limits = Thresholds.of(thresholds)
     composite = _composite_from(composite)
     cube = _backscatter(s1)
     times = cube["time"].to_numpy()
     tracks = assign_tracks(times, _stated_tracks(cube))
     stored = None if references is None else References.of(references)
     if stored:
-        stored.check_composite(composite)
+        stored.check_use(composite, resolution, frost=weather is not None)
         tracks = stored.tracks_of(times, tracks)
         cube, factor = stored.align(cube)
         limits = replace(limits, reference_angle=stored.parameters["reference_angle"])
     else:
         _check_record(times, composite, limits, allow_short_record, s1.attrs.get("source"))
+        tracks = _usable_tracks(times, tracks, keep_masked)
         metres = grids.metres_from(resolution)
         factor = max(1, round((metres or 0) / grids.pixel_side(grids.grid_of(cube))))
     pixels = grids.grid_of(cube)
@@ -126,7 +134,7 @@ def change_detection(
         date_flags=date_flags,
         stored=tuple(map(str, stored.maps)) if stored else None,
     )
-    stored_maps = {str(name): array.data for name, array in stored.maps.items()} if stored else {}
+    stored_maps = stored.arrays if stored else {}
     like = stored.maps if stored else cube
     result = _labelled(detect_cube(cube, stored_maps, plan), plan, tracks, like)
     fitted = stored.parameters if stored else _fit_parameters(plan, composite)
@@ -170,10 +178,20 @@ def _backscatter(s1: xr.Dataset) -> xr.Dataset:
 def _stated_tracks(cube: xr.Dataset) -> np.ndarray | None:
     if "track" not in cube.coords:
         return None
-    labels = np.broadcast_to(cube["track"].to_numpy(), cube["time"].shape)
-    if labels.dtype.kind not in "iuf":
-        return np.unique(labels.astype(str), return_inverse=True)[1] + 1
-    return np.nan_to_num(labels)
+    return track_numbers(np.broadcast_to(cube["track"].to_numpy(), cube["time"].shape))
+
+
+def _usable_tracks(times: np.ndarray, tracks: np.ndarray, keep_masked: bool) -> np.ndarray:
+    numbers, counts = np.unique(tracks, return_counts=True)
+    if len(numbers) > 1 and counts.max() < FEWEST_SHARED:
+        warn("No track has enough passes to find its offset, so differences between tracks remain.")
+        return np.zeros_like(tracks)
+    for number in numbers[counts < FEWEST_SHARED] if len(numbers) > 1 else ():
+        warn(
+            f"Track {track_name(number)} has too few passes ({span_of(times[tracks == number])}) "
+            f"to find its offset; they are {'left as they are' if keep_masked else 'masked'}."
+        )
+    return tracks
 
 
 def _check_record(
@@ -241,6 +259,7 @@ def _run_parameters(plan: Plan) -> dict[str, Any]:
         "frost": known.frost,
     }
     return {
+        **{name: getattr(plan.limits, name) for name in _RUN_THRESHOLDS},
         "stored_references": plan.stored is not None,
         "keep_masked": plan.keep_masked,
         "masks": [name for name, layer in given.items() if layer is not None],

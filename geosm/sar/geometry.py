@@ -14,19 +14,33 @@ Maps = dict[str, np.ndarray]
 
 
 def fit_geometry(
-    series: np.ndarray, angles: np.ndarray | None, schedule: Schedule, limits: Thresholds
+    series: np.ndarray,
+    angles: np.ndarray | None,
+    schedule: Schedule,
+    limits: Thresholds,
+    keep_masked: bool,
 ) -> Maps:
-    """Correct `series` in place, and return the corrections."""
+    """Correct `series` in place, and return the corrections.
+
+    Where a track's offset cannot be found it is NaN, and so are the track's values.
+    """
     found: Maps = {}
     if angles is not None:
         found = _fit_angles(series, angles, schedule, limits)
         _remove_angles(series, angles, schedule, found, limits)
-    for track in schedule.tracks[1:]:
+    unknown = np.float32(0 if keep_masked else np.nan)
+    aligned = np.zeros(series.shape[1], bool)  # cells where an earlier track has set the level
+    for track in schedule.tracks if len(schedule.tracks) > 1 else ():
         own, own_count = kernels.sum_dates(series, track.own_shared)
         others, others_count = kernels.sum_dates(series, track.others_shared)
         enough = np.minimum(own_count, others_count) >= FEWEST_SHARED
-        offset = np.where(enough, own / own_count - others / others_count, np.float32(0))
-        kernels.subtract_on_dates(series, track.dates, offset)
+        offset = np.where(enough, own / own_count - others / others_count, unknown)
+        if not aligned.all():
+            first = ~aligned & (kernels.sum_dates(series, track.dates)[1] >= FEWEST_SHARED)
+            offset[first] = 0
+            aligned |= first
+        if offset.any():
+            kernels.subtract_on_dates(series, track.dates, offset)
         found[f"track_offset_{track.number}"] = offset
     return found
 

@@ -23,49 +23,35 @@ def pack_angles(degrees: np.ndarray, steps: np.ndarray) -> None:
 
 
 @kernel
-def count_below(series: np.ndarray, floor: np.float32, limit: np.float32) -> np.ndarray:
-    """Per cell, the values above `floor` and how many of those are under `limit`."""
-    counts = np.zeros((2, series.shape[1]), np.int32)
-    seen, below = counts[0], counts[1]
-    for date in range(series.shape[0]):
-        row = series[date]
-        for cell in range(row.size):
-            valid = row[cell] > floor
-            seen[cell] += np.int32(valid)
-            below[cell] += np.int32(valid & (row[cell] < limit))
-    return counts
-
-
-@kernel
-def clean_and_count(
-    series: np.ndarray, month_bits: np.ndarray, lowest: np.float32, highest: np.float32
-) -> np.ndarray:
-    """Make impossible values NaN; per cell, count the rest and mark their calendar months."""
+def count_passes(series: np.ndarray, month_bits: np.ndarray) -> np.ndarray:
+    """Per cell, the number of values, and a bit for each calendar month that has one."""
     found = np.zeros((2, series.shape[1]), np.int32)
     counts, months = found[0], found[1]
     for date in range(series.shape[0]):
         row, bit = series[date], month_bits[date]
         for cell in range(row.size):
-            value = row[cell]
-            valid = (value > lowest) & (value <= highest)
-            row[cell] = value if valid else _NAN
+            valid = row[cell] == row[cell]
             counts[cell] += np.int32(valid)
             months[cell] |= bit if valid else np.int32(0)
     return found
 
 
 @kernel
-def count_dark(series: np.ndarray, dark: np.float32, darkest: np.float32) -> np.ndarray:
-    """Per cell, the values under 0 dB, under `dark` and under `darkest`, and all of them."""
-    packed = np.zeros((2, series.shape[1]), np.int32)
-    first, second = packed[0], packed[1]
+def count_below(
+    series: np.ndarray, upper: np.float32, lower: np.float32
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Per cell, how many values are under `upper`, under `lower`, and there at all."""
+    cells = series.shape[1]
+    under_upper, under_lower = np.zeros(cells, np.int16), np.zeros(cells, np.int16)
+    seen = np.zeros(cells, np.int16)
     for date in range(series.shape[0]):
         row = series[date]
-        for cell in range(row.size):
+        for cell in range(cells):
             value = row[cell]
-            first[cell] += np.int32(value < _ZERO) + (np.int32(value < dark) << 16)
-            second[cell] += np.int32(value < darkest) + (np.int32(value == value) << 16)
-    return np.stack((first & 0xFFFF, first >> 16, second & 0xFFFF, second >> 16))
+            under_upper[cell] += np.int16(value < upper)
+            under_lower[cell] += np.int16(value < lower)
+            seen[cell] += np.int16(value == value)
+    return under_upper, under_lower, seen
 
 
 @kernel

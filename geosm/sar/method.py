@@ -7,10 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from geosm.core.blocks import Block, blank_block
-from geosm.core.errors import UnitsError
 from geosm.core.grid import Window, shape_of
 from geosm.core.sorting import group_medians, percentiles
-from geosm.io.encoding import DECIBELS, LIMITS, looks_linear
+from geosm.io.encoding import DECIBELS, Encoding
 from geosm.sar import kernels, speckle
 from geosm.sar.flags import MASKING, Flag
 from geosm.sar.geometry import apply_geometry, fit_geometry
@@ -18,6 +17,7 @@ from geosm.sar.plan import Plan
 from geosm.sar.record import Record
 
 STRIP_VALUES = 3 << 19
+_DECIBELS = Encoding(DECIBELS)
 FEWEST_STEPS = 3
 _NAN = np.float32(np.nan)
 _DARKEST_SHARE = 0.05
@@ -89,9 +89,7 @@ def _detect_cells(
 ) -> Block | None:
     """The method on (dates, cells), which it overwrites; None if there are no values."""
     schedule, limits = plan.schedule, plan.limits
-    observations, months = kernels.clean_and_count(
-        series, schedule.month_bits, *np.array(LIMITS[DECIBELS], np.float32)
-    )
+    observations, months = kernels.count_passes(_DECIBELS.decode(series, "vv"), schedule.month_bits)
     covered = observations > 0
     if not covered.any():
         return None
@@ -156,16 +154,14 @@ def _fit(
     """References, noise and the flags that follow from them; and the series that they scale."""
     schedule, limits = plan.schedule, plan.limits
     dark_limits = np.float32(limits.water_vv), np.float32(limits.water_vv_lowest)
-    negative, dark, darkest, passes = kernels.count_dark(series, *dark_limits)
-    if not negative.any() and looks_linear(series, passes.sum()):
-        raise UnitsError("vv has no negative values, so it is not in dB. Use 10 * log10(power).")
+    dark, darkest, passes = kernels.count_below(series, *dark_limits)
     vh_seen, vh_dark = cells["vh_counts"]
     water = (2 * vh_dark > vh_seen) | ((2 * dark > passes) & (darkest > _DARKEST_SHARE * passes))
 
     per_pass, share, changes = speckle.pass_speckle(
         series, schedule, plan.neighbours.lag, cells["paired"], cells["pixels"]
     )
-    found = fit_geometry(series, angles, schedule, limits)
+    found = fit_geometry(series, angles, schedule, limits, plan.keep_masked)
     values = _composite(series, plan)
     (low, high), steps = percentiles(values, limits.dry_percentile, limits.wet_percentile)
     alone, noise = (

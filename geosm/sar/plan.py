@@ -33,7 +33,8 @@ class Plan:
             return [name for name in self.stored if name.startswith(("angle_", "track_"))]
         numbers = [track.number for track in self.schedule.tracks]
         angles = ["angle_slope", *(f"track_angle_{number}" for number in numbers)]
-        return angles * self.has_angles + [f"track_offset_{number}" for number in numbers[1:]]
+        offsets = [f"track_offset_{number}" for number in numbers]
+        return angles * self.has_angles + offsets * (len(numbers) > 1)
 
     @property
     def outputs(self) -> dict[str, Output]:

@@ -34,7 +34,7 @@ class Record:
             dates,
             np.full((len(dates), *shape), np.nan, np.float32) if vv is None else vv,
             np.zeros((len(dates), *shape), np.int16) if plan.has_angles else None,
-            np.zeros((2, *shape), np.int32),
+            np.zeros((2, *shape), np.int16),
             np.ones(shape, np.float32),
             owns_vv=vv is None,
         )
@@ -61,9 +61,10 @@ class Record:
             if (frost := plan.surroundings.frost) and sites is not None:  # frozen soil is dark too
                 frozen = frost.frozen[self.dates[rows]][:, sites[at]]
                 values = np.ascontiguousarray(np.where(frozen, np.float32(np.nan), values))
-            limits = np.float32(LIMITS[DECIBELS][0]), np.float32(plan.limits.water_vh)
-            counts = kernels.count_below(values.reshape(len(values), -1), *limits)
-            self.vh_counts[:, at[0], at[1]] += counts.reshape(2, *values.shape[1:])
+            limits = np.float32(plan.limits.water_vh), np.float32(LIMITS[DECIBELS][0])
+            dark, fill, seen = kernels.count_below(values.reshape(len(values), -1), *limits)
+            for counts, found in zip(self.vh_counts, (seen, dark), strict=True):
+                counts[at] += (found - fill).reshape(values.shape[1:])
 
 
 def record_from_files(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,20 @@ import xarray as xr
 from odc.geo.geobox import GeoBox
 
 from geosm.core import grid as grids
-from geosm.core.errors import GridError, InputError, OptionError
+from geosm.core.errors import GridError, InputError, OptionError, warn
 from geosm.core.tracks import match_tracks, track_name
 from geosm.core.variables import conform
 from geosm.io.map_reading import open_maps
 
+DEFAULT_METRES = 90
 METHOD = "change_detection"
 _NEEDED = ("dry", "wet", "noise", "flags")
+
+
+def _static_maps(folder: str | Path) -> xr.Dataset:
+    wanted = re.compile(rf"{'|'.join(_NEEDED)}|angle_slope|track_(angle|offset)_-?\d+")
+    names = [file.stem for file in Path(folder).glob("*.tif") if wanted.fullmatch(file.stem)]
+    return open_maps(folder, names or None)
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,7 @@ class References:
         if isinstance(source, References):
             return source
         name = "references" if isinstance(source, xr.Dataset) else str(source)
-        maps = conform(source, name) if isinstance(source, xr.Dataset) else open_maps(source)
+        maps = conform(source, name) if isinstance(source, xr.Dataset) else _static_maps(source)
         described = maps["dry"].attrs | maps.attrs if "dry" in maps else {}
         if described.get("method") != METHOD:
             raise InputError(f"{name} holds no dry and wet references from change detection.")
@@ -51,7 +59,22 @@ class References:
         """The grid to open new scenes on."""
         return grids.refined(self.grid, self.parameters["pixels_per_cell"])
 
-    def check_composite(self, composite: str | None) -> None:
+    @property
+    def arrays(self) -> dict[str, Any]:
+        """In the types of a fresh result, which masking with `where` would have changed."""
+        typed = self.maps.astype(np.float32).assign(flags=self.maps["flags"].fillna(0).astype("u1"))
+        return {str(name): array.data for name, array in typed.items()}
+
+    def check_use(self, composite: str | None, resolution: float | str | None, frost: bool) -> None:
+        metres, own = grids.metres_from(resolution), grids.pixel_side(self.grid)
+        if (
+            metres
+            and metres != DEFAULT_METRES
+            and abs(metres - own) > grids.pixel_side(self.pixels) / 2
+        ):
+            raise OptionError(f"{self.name} has cells of {own:.0f} m. Leave resolution out.")
+        if "frost" in self.parameters["masks"] and not frost:
+            warn(f"{self.name} was fitted with frost masked. With no weather, frost reads as dry.")
         if (fitted := self.parameters["composite"]) != composite:
             advice = "Add" if fitted else "Leave out"
             raise OptionError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from geosm.core.errors import OptionError
 
@@ -36,14 +37,17 @@ class Thresholds:
             raise OptionError("cover_classes must name at least one land-cover class.")
 
     @classmethod
-    def from_text(cls, changes: Mapping[str, str]) -> Thresholds:
+    def of(cls, changes: Thresholds | Mapping[str, Any] | None) -> Thresholds:
+        """From values by name, which may be text."""
+        if isinstance(changes, Thresholds):
+            return changes
         values = asdict(cls())
-        for name, text in changes.items():
+        for name, given in (changes or {}).items():
             if (key := name.lower().replace("-", "_")) not in values:
                 raise OptionError(f"There is no threshold {name}; there are {', '.join(values)}.")
-            kind = type(values[key])
+            kind, parts = type(values[key]), given.split(",") if isinstance(given, str) else given
             try:
-                values[key] = tuple(map(int, text.split(","))) if kind is tuple else kind(text)
-            except ValueError:
-                raise OptionError(f"{name} takes a value like {values[key]}, not {text}.") from None
+                values[key] = tuple(map(int, parts)) if kind is tuple else kind(given)
+            except (TypeError, ValueError):
+                raise OptionError(f"{name} is like {values[key]}, and was {given}.") from None
         return cls(**values)

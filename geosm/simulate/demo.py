@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from geosm.core.grid import grid_of, placement, refined
-from geosm.io.folder import OutputFolder
+from geosm.io.folder import OutputFolder, Run
 from geosm.mapping.retrieval import Retrieval, retrieve
 from geosm.simulate.scenes import RESIDUAL, SATURATED, SimulatedCatchment, catchment
 
@@ -49,7 +49,7 @@ def run_demo(folder: str | Path, seed: int = 0, **execution: Any) -> Demo:
     simulated, inputs, maps = catchment(seed=seed), Path(folder, "inputs"), Path(folder, "maps")
     with OutputFolder(inputs).locked() as output:
         files = simulated.write(output.new)
-        output.publish("simulation", [file.relative_to(output.new).as_posix() for file in files])
+        output.publish(Run("simulation", [f.relative_to(output.new).as_posix() for f in files]))
     options: dict[str, Any] = {
         "aoi": inputs / "outline.geojson",
         "zones": inputs / "zones.geojson",

@@ -180,8 +180,8 @@ def catchment(
     Two tracks each return every 12 days. `looks` sets the speckle: fewer looks, more of it.
     """
     shape = (size, size) if isinstance(size, int) else size
-    if min(shape) < 1 or dates < 1 or looks <= 0:
-        raise OptionError("size, dates and looks must all be positive.")
+    if min(shape) < 1 or dates < 1 or looks <= 0 or seed < 0:
+        raise OptionError("size, dates and looks must be positive, and seed at least 0.")
     grid = GeoBox(shape, Affine(_PIXEL, 0, 480_000, 0, -_PIXEL, 5_400_000), "EPSG:32632")
     steps = np.arange(dates)
     tracks = np.array(list(_TRACKS), np.int32)[steps % 2]

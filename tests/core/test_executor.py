@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 import xarray as xr
 from builders import backscatter, contents, cube, write_scenes
-from distributed import Client, get_task_stream
+from distributed import Client, Future, get_task_stream
 
 import geosm
 from geosm.cli import main
+from geosm.io.staging import Stage
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -96,3 +97,15 @@ def test_an_address_that_is_none_is_refused(tmp_path):
     maps = cube(saturation=backscatter()).chunk()
     with pytest.raises(geosm.ClusterError, match="No Dask scheduler answers"):
         geosm.write_maps(maps, tmp_path / "out", scheduler="nonsense://127.0.0.1:1")
+
+
+def test_cancelled_work_is_one_message(address, tmp_path, monkeypatch):
+    with Client(address) as client:
+
+        def cancel_the_rest(*_):
+            client.cancel([Future(key, client) for key in list(client.futures)], force=True)
+
+        monkeypatch.setattr(Stage, "put", cancel_the_rest)
+        maps = cube(saturation=backscatter()).chunk(y=2)
+        with pytest.raises(geosm.ClusterError, match="lost or cancelled"):
+            geosm.write_maps(maps, tmp_path / "out")

@@ -30,7 +30,7 @@ def test_dates_without_times_follow_the_repeat_cycle():
     assert tracks[0] != tracks[1]
 
 
-@pytest.mark.parametrize("step", ["D", "2D", "5D", "6D", "7D", "10D", "12D", "SMS", "MS"])
+@pytest.mark.parametrize("step", ["D", "2D", "5D", "7D", "10D", "SMS", "MS"])
 def test_composites_are_one_series(step):
     assert not assign_tracks(pd.date_range("2020", periods=60, freq=step).to_numpy()).any()
 

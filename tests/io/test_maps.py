@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,6 +16,7 @@ from hypothesis import strategies as st
 from rio_cogeo import cog_validate
 
 import geosm
+from geosm.core import windows
 from geosm.io import cog
 from geosm.io.folder import OutputFolder
 
@@ -105,10 +105,24 @@ def test_a_rerun_replaces_all_of_the_old_run_and_nothing_else(tmp_path):
     for name in (*own, "dry.tif.aux.xml", "saturation/2020-01-03.tif.aux.xml"):
         (tmp_path / name).write_text("mine")
     second = maps(2, seed=1).drop_vars("flags")
-    geosm.write_maps(second, tmp_path)
+    with pytest.warns(geosm.GeosmWarning, match=r"with its flags\.tif"):
+        geosm.write_maps(second, tmp_path)
     new = ["dry.tif", "geosm.json", "saturation/2020-01-03.tif", "saturation/2020-01-15.tif"]
     assert set(contents(tmp_path)) == {*own, *new}
     assert_same(geosm.open_maps(tmp_path), second)
+
+
+def test_maps_written_back_amend_their_run_and_go_with_it(tmp_path):
+    geosm.write_maps(maps(), tmp_path)
+    geosm.write_maps(geosm.open_maps(tmp_path)["saturation"] / 2, tmp_path)
+    geosm.write_maps(geosm.soil_water_index(geosm.open_maps(tmp_path)).compute(), tmp_path)
+    geosm.write_maps(geosm.seasonal_statistics(maps(), {"winter": 1}), tmp_path)
+    found = geosm.open_maps(tmp_path)
+    assert {"dry", "flags", "swi", "saturation_winter_mean"} < set(found)
+    np.testing.assert_array_equal(found["saturation"], maps()["saturation"] / 2)
+    with pytest.warns(geosm.GeosmWarning, match="swi"):
+        geosm.write_maps(maps(seed=1), tmp_path)
+    assert_same(geosm.open_maps(tmp_path), maps(seed=1))
 
 
 def test_other_jobs_share_a_folder_but_never_a_name(tmp_path):
@@ -133,28 +147,39 @@ def test_names_cannot_leave_the_folder(tmp_path):
         geosm.write_maps(maps().rename(dry="../dry"), tmp_path / "out")
 
 
-def test_a_failed_run_harms_nothing_and_resumes(tmp_path):
-    geosm.write_maps(maps(), tmp_path)
-    before, second = contents(tmp_path), maps(seed=1)
-    computed, failures = [], [RuntimeError("worker lost")]
+@pytest.mark.parametrize(("inputs", "blocks"), [("same", 4), ("changed", 6), ("foreign", 6)])
+def test_a_failed_run_harms_nothing_and_resumes_if_it_safely_can(
+    tmp_path, monkeypatch, inputs, blocks
+):
+    monkeypatch.setattr(windows, "PREFERRED_BYTES", 3 * 3 * 20 * 4)
+    folder, source = tmp_path / "out", tmp_path / "s1.nc"
+    geosm.write_maps(old := cube(vv=backscatter(2)), folder)
+    before, computed, failures = contents(folder), [], [RuntimeError("worker lost")]
 
-    def flaky(block, block_id=None):
+    def flaky(block):
         if len(computed) == 2 and failures:
             raise failures.pop()
-        computed.append(block_id)
+        computed.append(block)
         return block
 
-    values = second["saturation"].values
-    lazy = second.copy()
-    lazy["saturation"].data = da.from_array(values, (3, 3, -1)).map_blocks(flaky, meta=values[:0])
-    lazy = lazy.chunk(y=3)
+    flaky.__dask_tokenize__ = lambda: "flaky"
+
+    def write():
+        s1 = old.chunk(y=3) if inputs == "foreign" else geosm.open_sentinel1(source)
+        s1["vv"].data = s1["vv"].data.map_blocks(flaky, meta=np.empty((0, 0, 0), "f4"))
+        geosm.write_maps(s1, folder, workers=1)
+
+    cube(vv=backscatter(3)).to_netcdf(source)
     with pytest.raises(RuntimeError, match="worker lost"):
-        geosm.write_maps(lazy, tmp_path, workers=1)
-    assert contents(tmp_path) == before
-    geosm.write_maps(lazy, tmp_path, workers=1)
-    assert len(computed) == 4
-    assert_same(geosm.open_maps(tmp_path), second)
-    assert [path.name for path in (tmp_path / ".geosm").iterdir()] == ["lock"]
+        write()
+    assert contents(folder) == before
+    if inputs == "changed":
+        os.utime(source, (0, 0))
+    write()
+    assert len(computed) == blocks
+    expected = old["vv"] if inputs == "foreign" else backscatter(3)
+    np.testing.assert_array_equal(geosm.open_maps(folder)["vv"], expected)
+    assert [path.name for path in (folder / ".geosm").iterdir()] == ["lock"]
 
 
 @pytest.mark.parametrize("moves", range(8))

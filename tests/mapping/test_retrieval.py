@@ -83,8 +83,9 @@ def test_stored_references_map_one_new_scene(inputs, tmp_path):
     scene = sorted((inputs / "s1").iterdir())[21]
     new = geosm.retrieve(scene, tmp_path / "new", aoi=aoi, references=tmp_path / "full").maps
     xr.testing.assert_allclose(new["saturation"], full["saturation"][[21]], atol=1e-3)
-    with pytest.raises(geosm.OutputError, match="holds the references"):
-        geosm.retrieve(scene, tmp_path / "full", references=tmp_path / "full")
+    for references in (tmp_path / "full", full):
+        with pytest.raises(geosm.OutputError, match="holds the references"):
+            geosm.retrieve(scene, tmp_path / "full", references=references)
 
 
 def test_every_pixel_is_read_once(inputs, tmp_path, monkeypatch):
@@ -124,3 +125,5 @@ def test_an_area_over_nodata_is_refused_and_part_cover_is_said(tmp_path):
 def test_a_mistyped_option_is_refused(inputs, tmp_path):
     with pytest.raises(geosm.OptionError, match="compsite"):
         geosm.retrieve(inputs / "s1", tmp_path, compsite="monthly")
+    with pytest.raises(geosm.OptionError, match="tracks applies to files"):
+        geosm.retrieve(cube(vv=backscatter()), tmp_path, tracks=[37])

@@ -214,6 +214,45 @@ def test_land_cover_flags_by_its_share_of_the_cell(tmp_path):
     assert found[:, :2].all() and not found[:, 2:].any()
 
 
+def test_a_track_too_short_for_an_offset_is_masked():
+    times = passes(40).union(passes(3, "2020-03-09 17:00"))
+    s1 = cube(times, vv=backscatter(43))
+    with pytest.warns(geosm.GeosmWarning, match="Track 17:00 UTC has too few passes"):
+        result = detect(s1)
+    np.testing.assert_array_equal(result["saturation"].isnull().all(["y", "x"]), times.hour == 17)
+
+
+def test_a_cell_that_the_longest_track_misses_still_has_values():
+    vv, evening = backscatter(61), np.arange(61) % 2 == 1
+    vv[~evening, 0] = np.nan
+    result = detect(cube(passes(61, every=6), vv=vv, track=evening + 1))
+    assert result["saturation"][evening, 0].notnull().all()
+
+
+def test_times_that_are_no_overpasses_are_one_series():
+    times = pd.date_range("2020-01-01", "2021-06-01", periods=36, tz="Europe/Berlin")
+    result = detect(cube(times, vv=backscatter()))
+    assert not result["track"].any() and result["saturation"].notnull().all()
+
+
+def test_a_bright_town_is_not_taken_for_linear_values():
+    for level in (11.5, 18):
+        assert detect(cube(vv=backscatter() + level))["saturation"].notnull().all()
+
+
+def test_nodata_in_a_water_mask_is_land():
+    river = np.where(np.arange(20) == 4, np.float32(1), np.nan) * np.ones((12, 1), "f4")
+    result = geosm.change_detection(cube(vv=backscatter()), water=cube(water=river))
+    assert not flagged(result, Flag.WATER).any()
+
+
+def test_results_keep_the_coordinates_of_the_input():
+    s1 = cube(vv=backscatter())
+    s1 = s1.assign_coords(x=np.linspace(9.1, 9.6, 20), y=np.linspace(45.7, 45.1, 12))
+    s1 = s1.rio.write_crs(4326)
+    assert (detect(s1)["saturation"] - s1["vv"]).shape == s1["vv"].shape
+
+
 def test_short_records_are_refused():
     with pytest.raises(geosm.RecordError, match=r"6 calendar months.*allow_short_record"):
         detect(cube(vv=backscatter(15)))
@@ -230,7 +269,9 @@ def test_short_records_are_refused():
             geosm.UnitsError,
             "must be in dB",
         ),
-        (lambda s1: s1.assign(vv=power(s1.vv)), geosm.UnitsError, "not in dB"),
+        (lambda s1: s1.assign(vv=power(s1.vv)), geosm.UnitsError, "read as dB"),
+        (lambda s1: s1.assign(vv=power(s1.vv) - 0.03), geosm.UnitsError, "read as dB"),
+        (lambda s1: s1.assign(vv=(s1.vv * 100).astype("i2")), geosm.UnitsError, "read as dB"),
         (lambda s1: s1.rename(vv="hh"), geosm.InputError, "needs a variable vv"),
         (lambda s1: s1.drop_vars("spatial_ref"), geosm.GridError, "no CRS"),
         (lambda s1: s1.isel(time=[0, *range(36)]), geosm.InputError, "more than once"),

@@ -40,3 +40,25 @@ def test_what_references_do_not_fit_is_refused(s1):
         geosm.change_detection(s1[{"time": [0]}].assign_coords(x=s1.x + 7), references=morning)
     with pytest.raises(geosm.InputError, match="lacks wet"):
         geosm.change_detection(s1, references=morning.drop_vars("wet"))
+
+
+def test_tracks_named_by_words_keep_their_offsets(s1):
+    named = s1.assign_coords(track=("time", np.where(s1["track"] == 37, "desc", "asc")))
+    full = geosm.change_detection(named)
+    for step in (6, 7):
+        found = geosm.change_detection(named.isel(time=[step]), references=full.where(full.x > 0))
+        np.testing.assert_allclose(found["saturation"][0], full["saturation"][step], atol=1e-3)
+
+
+def test_a_date_off_the_stored_repeat_cycle_is_another_track(s1):
+    dated = s1.drop_vars("track").assign_coords(time=s1.indexes["time"].floor("D"))
+    references = geosm.change_detection(dated.isel(time=slice(0, 60, 2)))
+    assert geosm.change_detection(dated.isel(time=[66]), references=references).sizes["time"] == 1
+    with pytest.raises(geosm.InputError, match="knows only"):
+        geosm.change_detection(dated.isel(time=[67]), references=references)
+
+
+def test_a_track_is_masked_where_the_references_never_saw_it(s1):
+    partly = s1.where((s1["track"] == 37) | (s1["x"] > s1["x"][8]))
+    found = geosm.change_detection(s1.isel(time=[7]), references=geosm.change_detection(partly))
+    assert found["saturation"][0, :, :3].isnull().all() and found["saturation"][0, 0, 3].notnull()

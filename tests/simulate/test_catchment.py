@@ -27,9 +27,7 @@ def test_truth_follows_rain_and_terrain():
 
 def test_change_detection_recovers_the_truth_and_the_lake():
     simulated = geosm.simulate.catchment(150, 120, seed=3)
-    result = geosm.change_detection(
-        simulated.s1, weather=simulated.weather.rename_axis("time").to_xarray()
-    )
+    result = geosm.change_detection(simulated.s1, weather=simulated.weather)
     truth = simulated.truth["saturation"].coarsen(y=3, x=3).reduce(np.mean)
     assert xr.corr(result["saturation"], truth) > 0.9
     lake = simulated.land.lake.reshape(50, 3, 50, 3).mean(axis=(1, 3))

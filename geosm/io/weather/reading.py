@@ -4,6 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from odc.geo.geobox import GeoBox
 
@@ -21,7 +22,7 @@ _UNITS = {"temperature": "degC", "rain": "mm"}
 
 
 def read_weather(
-    source: str | PathLike[str] | xr.Dataset,
+    source: str | PathLike[str] | xr.Dataset | pd.DataFrame | pd.Series,
     *,
     near: GeoBox | None = None,
     temperature: str | None = None,
@@ -33,6 +34,8 @@ def read_weather(
     The options `temperature` and `rain` name a column or variable, and may state its unit in
     brackets, as in "TAVG (F)". Of a grid, only the cells around `near` are read.
     """
+    if isinstance(source, pd.DataFrame | pd.Series):
+        source = _from_frame(pd.DataFrame(source))
     if isinstance(source, xr.Dataset):
         if _is_weather(source):
             return source
@@ -46,6 +49,17 @@ def read_weather(
         return _weather(from_grid(dataset, str(path), near), temperature, rain)
 
 
+def _from_frame(frame: pd.DataFrame) -> xr.Dataset:
+    if len(dated := frame.select_dtypes(["datetime", "datetimetz"]).columns):
+        frame = frame.set_index(dated[0])
+    if not isinstance(frame.index, pd.DatetimeIndex):
+        raise InputError("A weather DataFrame needs an index or a column of parsed dates.")
+    times = frame.index.tz_convert(None) if frame.index.tz else frame.index
+    return (
+        frame.select_dtypes("number").set_axis(times.rename("time")).rename(columns=str).to_xarray()
+    )
+
+
 def _is_weather(dataset: xr.Dataset) -> bool:
     return (
         {"time", "lon", "lat"} <= set(dataset.coords)
@@ -56,7 +70,7 @@ def _is_weather(dataset: xr.Dataset) -> bool:
             and array.attrs.get("units") == _UNITS.get(str(name), "")
             for name, array in dataset.data_vars.items()
         )
-        and bool((np.diff(dataset["time"]) > np.timedelta64(0)).all())
+        and bool((np.diff(dataset["time"]) > np.timedelta64(0, "s")).all())
     )
 
 
