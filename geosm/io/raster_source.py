@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import uuid
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
@@ -103,7 +104,9 @@ def _raster_bands(file: rasterio.DatasetReader, path: Path) -> list[Band]:
         has_mask=MaskFlags.per_dataset in file.mask_flag_enums[0],
     )
     file_tags = squeezed_tags(file.tags())
-    snap_tags = {} if any(file.descriptions) or file.driver != "GTiff" else snap_band_tags(path)
+    name_says_all = file.count == 1 and re.search(r"\d{8}T\d{6}.*_V[VH]", path.stem)
+    unnamed = file.driver == "GTiff" and not any(file.descriptions) and not name_says_all
+    snap_tags = snap_band_tags(path) if unnamed else {}
     if file.driver == "ENVI":
         file_tags |= snap_scene_tags(path)
         needed = file.count * file.height * file.width * np.dtype(file.dtypes[0]).itemsize

@@ -95,6 +95,8 @@ def _named(scenes: list[Scene], catalog: Catalog, order: list[str]) -> list[Scen
         own = [{name: 0} if name in catalog.fallback.bands else {} for name in stated]
     elif anonymous and len(scenes) == len(outer):
         own = [{variable: rank} for variable, rank in outer.items()]
+    elif len(outer) == 1 and [scene.band.name for scene in scenes] == ["", ""]:
+        own = [outer, {}]  # the Copernicus Browser adds a band that marks the footprint
     elif anonymous and (len(scenes) == 1 or len(outer) == 1):
         own = [_single(outer)] * len(scenes)
     return [

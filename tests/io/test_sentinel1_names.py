@@ -56,6 +56,12 @@ def test_one_of_two_layers_is_read_and_the_other_listed(tmp_path, wanted, other)
     assert other.format(day=3) in s1.attrs["skipped"]
 
 
+def test_a_footprint_band_is_not_backscatter(tmp_path):
+    values = power(backscatter()[0])
+    write_tif(tmp_path / f"{BROWSER.format(day=3)}VV_(Raw).tiff", [values, np.ones_like(values)])
+    np.testing.assert_allclose(geosm.open_sentinel1(tmp_path)["vv"][0], backscatter()[0], atol=1e-4)
+
+
 def test_equal_rivals_are_refused(tmp_path):
     write(tmp_path, {"S1_2020010{day}_VV_lee": -10, "S1_2020010{day}_VV_raw": -10})
     with pytest.raises(geosm.InputError, match=r"VV_lee.*VV_raw.*same ground"):
