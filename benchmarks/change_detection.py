@@ -14,6 +14,7 @@ from pathlib import Path
 
 THREADS = 2
 os.environ["NUMBA_NUM_THREADS"] = os.environ["DASK_NUM_WORKERS"] = str(THREADS)
+ENVIRONMENT = dict(os.environ)  # before a cluster adds its allocator settings
 
 import inputs  # noqa: E402
 import numpy as np  # noqa: E402
@@ -115,6 +116,7 @@ def command(source, scratch, *options):
     process = subprocess.Popen(
         [sys.executable, "-m", "geosm", "retrieve", source, "-o", fresh(scratch), *options],
         stdout=subprocess.DEVNULL,
+        env=ENVIRONMENT,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)),
     )
     _, status, usage = os.wait4(process.pid, 0)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import re
 import sys
 import warnings
@@ -14,6 +16,10 @@ _INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:
+        # Importing the libraries makes a million lasting objects, which need no sweeping.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     tokens = _joined_box(sys.argv[1:] if arguments is None else arguments)
     show_other = warnings.showwarning
 
