@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 from geosm.core.grid import Window
 
-PREFERRED_BYTES = 64 << 20
+PREFERRED_BYTES = 144 << 20
 MOST_BYTES = 420 << 20  # splitting a tile means decoding it again, so it waits until this size
 _FEWEST_PIXELS = 256**2
 _MOST_PIXELS = 2048**2
@@ -64,6 +65,7 @@ def plan_windows(
     return cut(shape, tiling, cells, MOST_BYTES // cell_bytes, factor)
 
 
+@lru_cache(maxsize=64)  # every date of a window is cut alike
 def cut(shape: tuple[int, int], tiling: Tiling, cells: int, most: int, factor: int = 1) -> Windows:
     """Whole tiles, about `cells` to a window; tiles are split only to stay under `most`."""
     height, width = shape

@@ -22,6 +22,7 @@ from geosm.sar.plan import Plan
 from geosm.sar.record import Record, record_from_arrays, record_from_files
 
 _WANTED_READS = 16  # tasks, so that a cube of few tiles still keeps every thread busy
+_FEW_WINDOWS = 8
 
 
 def detect_cube(cube: xr.Dataset, stored: Mapping[str, Any], plan: Plan) -> Mapping[str, Any]:
@@ -80,7 +81,8 @@ def _from_files(reader: Reader, stored: Mapping[str, Any], plan: Plan) -> dict[s
     covered = {at for at, window in graph.windows if reader.covers(window)}
     # Reading in parts needs room for the result beside the record.
     record_bytes = cell_bytes * max(windows.chunks[0]) * max(windows.chunks[1])
-    parts = -(-_WANTED_READS // max(len(covered), 1)) if record_bytes < MOST_BYTES // 3 else 1
+    in_parts = record_bytes < MOST_BYTES // 3 and (reader.factor > 1 or len(covered) < _FEW_WINDOWS)
+    parts = -(-_WANTED_READS // max(len(covered), 1)) if in_parts else 1
     edges = np.unique(np.linspace(0, len(reader.batches), parts + 1).astype(int)).tolist()
 
     def tasks_for(key: tuple, window: Window) -> list[Task]:

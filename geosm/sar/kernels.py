@@ -12,14 +12,36 @@ _ZERO, _ONE, _NAN = np.float32(0), np.float32(1), np.float32(np.nan)
 _DEGREES_PER_STEP = np.float32(1 / ANGLE_STEPS)
 
 
+# The next two take (date, y, x) views, so that a window of a larger array need not be copied.
+# `ascontiguousarray` only tells the compiler that a row is contiguous, which outputs' rows must be.
+
+
 @kernel
 def pack_angles(degrees: np.ndarray, steps: np.ndarray) -> None:
-    for index in range(degrees.size):
-        angle = degrees[index]
-        known = (angle > _ZERO) & (angle < np.float32(120))
-        steps[index] = np.int16(
-            angle * np.float32(ANGLE_STEPS) + np.float32(0.5) if known else _ZERO
-        )
+    for date in range(degrees.shape[0]):
+        for y in range(degrees.shape[1]):
+            row, out = np.ascontiguousarray(degrees[date, y]), np.ascontiguousarray(steps[date, y])
+            for x in range(row.size):
+                known = (row[x] > _ZERO) & (row[x] < np.float32(120))
+                rounded = row[x] * np.float32(ANGLE_STEPS) + np.float32(0.5)
+                out[x] = np.int16(rounded if known else _ZERO)
+
+
+@kernel
+def count_below(
+    values: np.ndarray, upper: np.float32, lower: np.float32, counts: np.ndarray
+) -> None:
+    """Add to `counts` (3, y, x) how many values are under `upper`, under `lower`, and there."""
+    for date in range(values.shape[0]):
+        for y in range(values.shape[1]):
+            row, seen = np.ascontiguousarray(values[date, y]), np.ascontiguousarray(counts[2, y])
+            under_upper = np.ascontiguousarray(counts[0, y])
+            under_lower = np.ascontiguousarray(counts[1, y])
+            for x in range(row.size):
+                value = row[x]
+                under_upper[x] += np.int16(value < upper)
+                under_lower[x] += np.int16(value < lower)
+                seen[x] += np.int16(value == value)
 
 
 @kernel
@@ -34,24 +56,6 @@ def count_passes(series: np.ndarray, month_bits: np.ndarray) -> np.ndarray:
             counts[cell] += np.int32(valid)
             months[cell] |= bit if valid else np.int32(0)
     return found
-
-
-@kernel
-def count_below(
-    series: np.ndarray, upper: np.float32, lower: np.float32
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Per cell, how many values are under `upper`, under `lower`, and there at all."""
-    cells = series.shape[1]
-    under_upper, under_lower = np.zeros(cells, np.int16), np.zeros(cells, np.int16)
-    seen = np.zeros(cells, np.int16)
-    for date in range(series.shape[0]):
-        row = series[date]
-        for cell in range(cells):
-            value = row[cell]
-            under_upper[cell] += np.int16(value < upper)
-            under_lower[cell] += np.int16(value < lower)
-            seen[cell] += np.int16(value == value)
-    return under_upper, under_lower, seen
 
 
 @kernel

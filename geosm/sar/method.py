@@ -59,13 +59,10 @@ def _detect_rows(
     records: Sequence[Record], maps: Mapping[str, np.ndarray], plan: Plan, rows: slice
 ) -> Block:
     shape, dates = maps["pixels"][rows].shape, len(plan.schedule.times)
-    series = np.empty((dates, *shape), np.float32)
-    angles = np.empty((dates, *shape), np.int16) if plan.has_angles else None
-    for record in records:
-        at = slice(None) if len(records) == 1 else record.dates
-        series[at] = record.vv[:, rows]
-        if angles is not None and record.angles is not None:
-            angles[at] = record.angles[:, rows]
+    order = [record.dates for record in records]
+    series = _joined([record.vv[:, rows] for record in records], order, np.float32, copy=True)
+    packed = [record.angles[:, rows] for record in records if record.angles is not None]
+    angles = _joined(packed, order, np.int16, copy=None) if packed else None
     cells = {
         name: values[..., rows, :].reshape(*values.shape[:-2], -1) for name, values in maps.items()
     }
@@ -82,6 +79,18 @@ def _detect_rows(
         name: found[name].astype(output.dtype, copy=False).reshape(*output.leading, *shape)
         for name, output in plan.outputs.items()
     }
+
+
+def _joined(
+    parts: list[np.ndarray], dates: list[np.ndarray], dtype: type, copy: bool | None
+) -> np.ndarray:
+    """The parts as one contiguous array, in order of date."""
+    if len(parts) == 1:
+        return np.array(parts[0], dtype, order="C", copy=copy)
+    joined: np.ndarray = np.empty((sum(map(len, dates)), *parts[0].shape[1:]), dtype)
+    for part, at in zip(parts, dates, strict=True):
+        joined[at] = part
+    return joined
 
 
 def _detect_cells(
@@ -154,8 +163,10 @@ def _fit(
     """References, noise and the flags that follow from them; and the series that they scale."""
     schedule, limits = plan.schedule, plan.limits
     dark_limits = np.float32(limits.water_vv), np.float32(limits.water_vv_lowest)
-    dark, darkest, passes = kernels.count_below(series, *dark_limits)
-    vh_seen, vh_dark = cells["vh_counts"]
+    counts = np.zeros((3, 1, series.shape[1]), np.int16)
+    kernels.count_below(series[:, None], *dark_limits, counts)
+    dark, darkest, passes = counts[:, 0]
+    vh_dark, _, vh_seen = cells["vh_counts"] - cells["vh_counts"][1]
     water = (2 * vh_dark > vh_seen) | ((2 * dark > passes) & (darkest > _DARKEST_SHARE * passes))
 
     per_pass, share, changes = speckle.pass_speckle(

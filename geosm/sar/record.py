@@ -22,7 +22,7 @@ class Record:
     dates: np.ndarray
     vv: np.ndarray
     angles: np.ndarray | None
-    vh_counts: np.ndarray  # values, and those dark enough for water
+    vh_counts: np.ndarray  # values dark enough for water, fill values among those, and all values
     pixels: np.ndarray  # the most that made up each cell
     owns_vv: bool
 
@@ -34,7 +34,7 @@ class Record:
             dates,
             np.full((len(dates), *shape), np.nan, np.float32) if vv is None else vv,
             np.zeros((len(dates), *shape), np.int16) if plan.has_angles else None,
-            np.zeros((2, *shape), np.int16),
+            np.zeros((3, *shape), np.int16),
             np.ones(shape, np.float32),
             owns_vv=vv is None,
         )
@@ -52,19 +52,15 @@ class Record:
         if variable == "vv":
             self.vv[rows, at[0], at[1]] = values
             return
-        values = np.ascontiguousarray(values, np.float32)
+        values = values.astype(np.float32, copy=False)
         if variable == "angle" and self.angles is not None:
-            steps = np.empty(values.shape, np.int16)
-            kernels.pack_angles(values.reshape(-1), steps.reshape(-1))
-            self.angles[rows, at[0], at[1]] = steps
+            kernels.pack_angles(values, self.angles[rows, at[0], at[1]])
         elif variable == "vh":
             if (frost := plan.surroundings.frost) and sites is not None:  # frozen soil is dark too
                 frozen = frost.frozen[self.dates[rows]][:, sites[at]]
-                values = np.ascontiguousarray(np.where(frozen, np.float32(np.nan), values))
-            limits = np.float32(plan.limits.water_vh), np.float32(LIMITS[DECIBELS][0])
-            dark, fill, seen = kernels.count_below(values.reshape(len(values), -1), *limits)
-            for counts, found in zip(self.vh_counts, (seen, dark), strict=True):
-                counts[at] += (found - fill).reshape(values.shape[1:])
+                values = np.where(frozen, np.float32(np.nan), values)
+            dark, fill = np.float32(plan.limits.water_vh), np.float32(LIMITS[DECIBELS][0])
+            kernels.count_below(values, dark, fill, self.vh_counts[:, at[0], at[1]])
 
 
 def record_from_files(
