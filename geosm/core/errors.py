@@ -39,5 +39,12 @@ class GeosmWarning(UserWarning):
     """The result stands, but the user should know how it came about."""
 
 
+def unreadable(name: object, cause: object) -> InputError:
+    return InputError(
+        f"{name} cannot be read; it may be truncated or damaged ({cause}). "
+        "Download it again, or move it away."
+    )
+
+
 def warn(message: str) -> None:
     warnings.warn(message, GeosmWarning, stacklevel=3)

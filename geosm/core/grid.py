@@ -47,7 +47,7 @@ def grid_from_axes(cube: xr.Dataset | xr.DataArray, crs: CRS | None, name: str) 
     grid = GeoBox((y.size, x.size), Affine(step_x, 0, left, 0, step_y, top), crs)
     # Coordinates round the transform that they came from, so that one is kept while it fits.
     exact = GeoBox(grid.shape, stated, crs)
-    return on_earth(exact if placement(grid, exact) == whole(grid) else grid, name)
+    return on_earth(exact if same_grid(grid, exact) else grid, name)
 
 
 def on_earth(grid: GeoBox, name: str) -> GeoBox:
@@ -99,11 +99,9 @@ def coords_of(grid: GeoBox, like: object = None) -> dict[Hashable, xr.DataArray]
     """A cube on the same grid lends its own numbers, or arithmetic between them drops pixels."""
     coords = odc.geo.xr.xr_coords(grid, dims=("y", "x"))
     coords["spatial_ref"].attrs["GeoTransform"] = " ".join(map(str, grid.affine.to_gdal()))
-    if isinstance(like, xr.Dataset | xr.DataArray):
-        other = grid_of(like)
-        if north_up(other).shape == grid.shape and placement(north_up(other), grid) == whole(grid):
-            coords["x"] = coords["x"].copy(data=np.sort(like["x"].to_numpy()))
-            coords["y"] = coords["y"].copy(data=np.sort(like["y"].to_numpy())[::-1])
+    if isinstance(like, xr.Dataset | xr.DataArray) and same_grid(north_up(grid_of(like)), grid):
+        coords["x"] = coords["x"].copy(data=np.sort(like["x"].to_numpy()))
+        coords["y"] = coords["y"].copy(data=np.sort(like["y"].to_numpy())[::-1])
     return coords
 
 
@@ -184,6 +182,11 @@ def placement(inner: GeoBox, outer: GeoBox) -> Window | None:
         if math.dist(to_outer @ (column, row), (left + column, top + row)) > _SAME_POSITION:
             return None
     return slice(top, top + inner.height), slice(left, left + inner.width)
+
+
+def same_grid(first: GeoBox, second: GeoBox) -> bool:
+    """Equal but for rounding."""
+    return placement(first, second) == whole(second)
 
 
 def footprint(inner: GeoBox, outer: GeoBox) -> Window:

@@ -37,9 +37,6 @@ class Windows:
             for across, columns in enumerate(pairwise(self.column_edges)):
                 yield (down, across), (slice(*rows), slice(*columns))
 
-    def __len__(self) -> int:
-        return (len(self.row_edges) - 1) * (len(self.column_edges) - 1)
-
     @property
     def chunks(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         return _lengths(self.row_edges), _lengths(self.column_edges)
@@ -69,8 +66,8 @@ def plan_windows(
 def cut(shape: tuple[int, int], tiling: Tiling, cells: int, most: int, factor: int = 1) -> Windows:
     """Whole tiles, about `cells` to a window; tiles are split only to stay under `most`."""
     height, width = shape
-    first_row, tall = _lattice(tiling.height, tiling.top, factor)
-    first_column, wide = _lattice(tiling.width, tiling.left, factor)
+    first_row, tall = tile_lattice(tiling.height, tiling.top, factor)
+    first_column, wide = tile_lattice(tiling.width, tiling.left, factor)
     wide *= max(1, cells // (min(tall, height) * wide))
     column_edges = _edges(width, first_column, wide)
     widest = max(_lengths(column_edges))
@@ -82,7 +79,7 @@ def cut(shape: tuple[int, int], tiling: Tiling, cells: int, most: int, factor: i
     return Windows(tuple(row_edges), column_edges)
 
 
-def _lattice(tile: int, start: int, factor: int) -> tuple[int, int]:
+def tile_lattice(tile: int, start: int, factor: int) -> tuple[int, int]:
     """The first cell edge on or nearest after a tile edge, and the cells until the next such."""
     common = math.gcd(tile, factor)
     period = tile // common

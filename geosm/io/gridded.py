@@ -10,7 +10,7 @@ import pyproj
 import xarray as xr
 from odc.geo import CRS
 
-from geosm.core.errors import InputError
+from geosm.core.errors import InputError, unreadable
 
 NETCDF_SUFFIXES = (".nc", ".nc4", ".netcdf", ".cdf")
 _ZARR_MARKERS = ("zarr.json", ".zgroup", ".zmetadata")
@@ -43,10 +43,7 @@ def open_gridded(path: str | Path, decode: bool = True) -> xr.Dataset:
                 cache=False,
             )
     except (OSError, ValueError, KeyError, RuntimeError) as error:
-        raise InputError(
-            f"{path} cannot be read; it may be truncated or damaged ({error}). "
-            "Download it again, or move it away."
-        ) from error
+        raise unreadable(path, error) from error
     _refuse_short_classic_file(path, dataset)
     return standardise(dataset)
 

@@ -77,7 +77,7 @@ def write_maps(
     progress
         Whether to show progress bars; by default, on a terminal.
     """
-    check_storage(compress, dtype)
+    _check_storage(compress, dtype)
     executor = Executor(workers, scheduler)
     cube = _writable(cube)
     maps = _map_files(cube)
@@ -107,7 +107,7 @@ def write_maps(
     return [output.path / file for file in files]
 
 
-def check_storage(compress: str, dtype: str) -> None:
+def _check_storage(compress: str, dtype: str) -> None:
     if compress.lower() not in COMPRESSIONS:
         raise OptionError(f"compress must be deflate or zstd, and was {compress!r}.")
     if dtype.lower() not in ("float32", "int16"):

@@ -7,7 +7,7 @@ one piece. Only one file is open at a time.
 from __future__ import annotations
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -131,8 +131,8 @@ class Reader:
     @cached_property
     def tiling(self) -> Tiling:
         """The storage blocks that most layers share, in pixels."""
-        tilings = [self._tiling_of(layer.source) for layer in self.layers]
-        return max(dict.fromkeys(tilings), key=tilings.count)
+        tilings = Counter(self._tiling_of(layer.source) for layer in self.layers)
+        return tilings.most_common(1)[0][0]
 
     def _tiling_of(self, source: Source) -> Tiling:
         window, aligned, _ = self._places[source]

@@ -14,7 +14,7 @@ import numpy as np
 from odc.geo.geobox import GeoBox
 from rasterio.errors import RasterioError
 
-from geosm.core.errors import InputError
+from geosm.core.errors import InputError, unreadable
 from geosm.core.grid import Window, shape_of
 from geosm.io.naming import squeezed
 
@@ -95,10 +95,7 @@ def reading(name: str) -> Iterator[None]:
                 f"{name} is not found. On a cluster, every worker must see the input files "
                 "under the same paths."
             ) from error
-        raise InputError(
-            f"{name} cannot be read; it may be truncated or damaged "
-            f"({cause}). Download it again, or move it away."
-        ) from error
+        raise unreadable(name, cause) from error
 
 
 def squeezed_tags(tags: Mapping[Any, Any]) -> dict[str, str]:

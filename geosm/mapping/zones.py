@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -59,11 +60,14 @@ class Zones:
             [label or str(row) for row, label in zip(rows, labels, strict=True)], rows, shapes, grid
         )
 
+    @cached_property
+    def _boxes(self) -> np.ndarray:
+        return shapely.box(*shapely.bounds(self.shapes).T)
+
     def masks(self, window: Window) -> Iterator[tuple[int, Window, np.ndarray]]:
         """For each zone in the window: its number, the part that it reaches, and its cells."""
         here = shapely.box(*cropped(self.grid, window).boundingbox)
-        boxes = shapely.box(*shapely.bounds(self.shapes).T)
-        for number in np.flatnonzero(shapely.intersects(boxes, here)):
+        for number in np.flatnonzero(shapely.intersects(self._boxes, here)):
             shape = self.shapes[number]
             around = window_around(shape, self.grid)
             if part := overlap(around, window):

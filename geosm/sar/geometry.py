@@ -6,11 +6,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from geosm.core.blocks import Block
 from geosm.sar import kernels
 from geosm.sar.schedule import FEWEST_SHARED, Schedule
 from geosm.sar.settings import Thresholds
-
-Maps = dict[str, np.ndarray]
 
 
 def fit_geometry(
@@ -19,12 +18,12 @@ def fit_geometry(
     schedule: Schedule,
     limits: Thresholds,
     keep_masked: bool,
-) -> Maps:
+) -> Block:
     """Correct `series` in place, and return the corrections.
 
     Where a track's offset cannot be found it is NaN, and so are the track's values.
     """
-    found: Maps = {}
+    found: Block = {}
     if angles is not None:
         found = _fit_angles(series, angles, schedule, limits)
         _remove_angles(series, angles, schedule, found, limits)
@@ -63,9 +62,9 @@ def apply_geometry(
 
 def _fit_angles(
     series: np.ndarray, angles: np.ndarray, schedule: Schedule, limits: Thresholds
-) -> Maps:
+) -> Block:
     reference = np.float32(limits.reference_angle)
-    found: Maps = {}
+    found: Block = {}
     totals = np.zeros((5, series.shape[1]))
     for track in schedule.tracks:
         moments = kernels.angle_moments(series, angles, track.dates, reference)

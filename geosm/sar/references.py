@@ -94,9 +94,7 @@ class References:
                 f"The scenes do not lie on the grid of {self.name}. "
                 "Open them with open_sentinel1(..., like=references)."
             )
-        if place == shared and grids.placement(
-            grids.coarsened(grid, factor), self.grid
-        ) == grids.whole(self.grid):
+        if place == shared and grids.same_grid(grids.coarsened(grid, factor), self.grid):
             return cube, factor
         rows, columns = grids.relative(shared, place)
         widths = {

@@ -12,6 +12,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from geosm.core.windows import tile_lattice
 from geosm.sar import kernels
 from geosm.sar.schedule import Schedule
 from geosm.sar.settings import Thresholds
@@ -34,8 +35,8 @@ class Neighbours:
     @classmethod
     def of(cls, columns: int, cell_metres: float, factor: int, pixel_offset: int) -> Neighbours:
         """Breaks fall on the source's tile edges, from which the grid is `pixel_offset` away."""
-        twos = factor & -factor
-        phase = -(pixel_offset // twos) * pow(factor // twos, -1, _GROUP) % _GROUP
+        twos = factor & -factor  # the part of a cell that divides a tile
+        phase, _ = tile_lattice(_GROUP * twos, -pixel_offset, factor)
         breaks = [at for at in range(phase, columns, _GROUP) if 8 <= at <= columns - 8]
         return cls(min(math.ceil(_INDEPENDENT_METRES / cell_metres), 4), tuple(breaks))
 
