@@ -3,49 +3,19 @@
 python benchmarks/change_detection.py SCRATCH [memory] [files] [layouts] [scale] [interfaces]
 """
 
-import argparse
-import os
-import resource
 import shutil
-import subprocess
-import sys
-import time
-from pathlib import Path
 
-THREADS = 2
-os.environ["NUMBA_NUM_THREADS"] = os.environ["DASK_NUM_WORKERS"] = str(THREADS)
-ENVIRONMENT = dict(os.environ)  # before a cluster adds its allocator settings
+from timing import THREADS, fresh, header, main, measured, race, row  # sets the threads, so first
 
-import inputs  # noqa: E402
-import numpy as np  # noqa: E402
-import peers  # noqa: E402
+# isort: split
+import inputs
+import numpy as np
+import peers
 
-import geosm  # noqa: E402
+import geosm
 
 DATES, SIZE = 178, 1024
 RUNS = [(grid, composite) for composite in ("monthly", None) for grid in (90, "native")]
-
-
-def race(*contenders, repeats=3):
-    """The best time of each, taking turns so that all meet the same machine."""
-    best = [np.inf] * len(contenders)
-    for _ in range(repeats):
-        for index, contender in enumerate(contenders):
-            os.sync()
-            start = time.perf_counter()
-            contender()
-            best[index] = min(best[index], time.perf_counter() - start)
-    return best
-
-
-def row(*cells):
-    print("|", " | ".join(f"{c:.2f}" if isinstance(c, float) else str(c) for c in cells), "|")
-
-
-def header(*titles):
-    print()
-    row(*titles)
-    row(*["---"] * len(titles))
 
 
 def label(grid, composite):
@@ -53,18 +23,12 @@ def label(grid, composite):
 
 
 def retriever(source, scratch, grid, composite, **options):
-    """Each run writes a folder of its own, so that none is timed deleting the last one's."""
-
     def run():
-        folder = scratch / "out" / str(time.time_ns())
-        return geosm.retrieve(source, folder, resolution=grid, composite=composite, **options)
+        return geosm.retrieve(
+            source, fresh(scratch), resolution=grid, composite=composite, **options
+        )
 
     return run
-
-
-def fresh(scratch):
-    (scratch / "out").mkdir(exist_ok=True)
-    return scratch / "out" / str(time.time_ns())
 
 
 def memory(scratch):
@@ -111,17 +75,7 @@ def layouts(scratch):
 
 
 def command(source, scratch, *options):
-    """Seconds and peak GB of one `geosm retrieve`, with at most 1,024 open files."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "geosm", "retrieve", source, "-o", fresh(scratch), *options],
-        stdout=subprocess.DEVNULL,
-        env=ENVIRONMENT,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)),
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    return measured("-m", "geosm", "retrieve", source, "-o", fresh(scratch), *options)
 
 
 def scale(scratch):
@@ -155,10 +109,4 @@ def interfaces(scratch):
 
 if __name__ == "__main__":
     # A child's peak memory starts from its parent's, so that table comes while this one is small.
-    tables = {table.__name__: table for table in (scale, memory, files, layouts, interfaces)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scratch", type=Path, help="a folder with 45 GB free")
-    parser.add_argument("tables", nargs="*")
-    arguments = parser.parse_args()
-    for name in arguments.tables or tables:
-        tables[name](arguments.scratch)
+    main(__doc__, scale, memory, files, layouts, interfaces)

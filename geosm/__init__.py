@@ -12,9 +12,11 @@ from geosm.core.errors import (
     GeosmWarning,
     GridError,
     InputError,
+    MissingExtraError,
     OptionError,
     OutputError,
     RecordError,
+    ServiceError,
     UnitsError,
 )
 from geosm.core.version import VERSION as __version__
@@ -52,9 +54,11 @@ __all__ = [
     "GeosmWarning",
     "GridError",
     "InputError",
+    "MissingExtraError",
     "OptionError",
     "OutputError",
     "RecordError",
+    "ServiceError",
     "Thresholds",
     "UnitsError",
     "__version__",

@@ -15,6 +15,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("GEOSM_CACHE", str(folder))
+    return folder
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not os.environ.get("GEOSM_TEST_DATA"):

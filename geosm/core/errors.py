@@ -35,6 +35,14 @@ class ClusterError(GeosmError):
     """The Dask cluster cannot be reached or has no workers."""
 
 
+class ServiceError(GeosmError):
+    """A remote service cannot be reached, refuses the credentials, or fails to send an asset."""
+
+
+class MissingExtraError(GeosmError):
+    """An optional library is not installed."""
+
+
 class GeosmWarning(UserWarning):
     """The result stands, but the user should know how it came about."""
 

@@ -15,8 +15,10 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from geosm.core.errors import InputError
+from geosm.io.earthengine.entry import EarthEngineEntry
 from geosm.io.encoding import unit_kind
 from geosm.io.naming import listed_words
+from geosm.io.stac.entry import StacEntry
 
 CatalogPaths = str | Path | Sequence[str | Path] | None
 
@@ -45,7 +47,15 @@ def _units(value: Any) -> Any:
 
 _Pattern = Annotated[re.Pattern[str], BeforeValidator(_pattern)]
 _Lower = BeforeValidator(lambda value: str(value).strip().lower())
-_Variable = Annotated[Literal["vv", "vh", "angle"], _Lower]
+_Sensor = Annotated[Literal["sentinel-1", "sentinel-2", "dem", "canopy"], _Lower]
+_Variable = Annotated[
+    Literal[
+        "vv", "vh", "angle",
+        "blue", "green", "red", "nir", "swir1", "swir2", "scl",
+        "elevation", "canopy_height",
+    ],
+    _Lower,
+]  # fmt: skip
 
 
 class Product(BaseModel):
@@ -55,7 +65,7 @@ class Product(BaseModel):
 
     name: str
     description: str = ""
-    sensor: Annotated[Literal["sentinel-1"], _Lower] = "sentinel-1"
+    sensor: _Sensor = "sentinel-1"
     fallback: bool = False
     file: _Pattern | None = None
     band: _Pattern | None = None
@@ -68,9 +78,16 @@ class Product(BaseModel):
     time_format: str | None = None
     units: Annotated[str | dict[str, str], BeforeValidator(_units)] | None = None
     scale: Annotated[list[float], BeforeValidator(_listed)] = []
-    offset: float = 0.0
+    offset: float | None = None
     nodata: float | None = None
     orbit_offsets: dict[str, dict[int, int]] = {}
+    sparse: bool = False
+    unreliable_offset: bool = False
+    provider: Annotated[str, _Lower] | None = None
+    collection: str | None = None
+    assets: dict[_Variable, str] = {}
+    stac: StacEntry | None = None
+    earthengine: EarthEngineEntry | None = None
 
 
 class Catalog:
@@ -90,7 +107,9 @@ class Catalog:
     def match(self, file: str, band: str, integer: bool) -> tuple[Product, dict[str, str]]:
         """The first entry that fits, and what its named groups found."""
         for product in self.products:
-            if product.fallback or product.stored_as == ("float" if integer else "integer"):
+            if product.fallback or product.provider:
+                continue
+            if product.stored_as == ("float" if integer else "integer"):
                 continue
             tests = ((product.file, file), (product.band, band or Path(file).stem))
             found = [pattern.search(text) for pattern, text in tests if pattern]

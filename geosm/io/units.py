@@ -84,7 +84,7 @@ def _claims(scene: Scene, stated: Stated) -> _Claims:
         in_names = unit_kind(band.name) or unit_kind(scene.path.stem)
         suggested = listed if code else in_names or listed
         scales = product.scale or [1.0] * bool(product.offset)
-        scalings += [(scale, product.offset) for scale in scales]
+        scalings += [(scale, product.offset or 0.0) for scale in scales]
         if stated.scale is not None or stated.offset is not None:
             scale, offset = scalings[0] if scalings else (1.0, 0.0)
             scalings = [(stated.scale or scale, offset if stated.offset is None else stated.offset)]

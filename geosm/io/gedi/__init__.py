@@ -1,0 +1,1 @@
+"""GEDI footprints, read and gridded."""

@@ -1,0 +1,1 @@
+"""What remote services share: the query, the pixel cache and the choice of product."""

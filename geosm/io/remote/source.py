@@ -1,0 +1,172 @@
+"""A service's pixels as a source: downloaded tile by tile, once, into the cache."""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import product
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import shapely
+import shapely.affinity
+from cachetools import LRUCache, cached
+from odc.geo.geobox import GeoBox
+
+from geosm.core.grid import Window, overlap, relative, shape_of, whole
+from geosm.io.areas import outline_in, read_polygons
+from geosm.io.remote.cache import Cache
+from geosm.io.remote.query import Query
+from geosm.io.sources import Fill
+
+_RESAMPLING_REACH = 3  # pixels
+
+
+class Remote(Protocol):
+    """Bands on one grid that a service sends. It is pickled, so it holds no secret."""
+
+    @property
+    def name(self) -> str:
+        """Shown to users. With a band's `repr`, it tells these pixels from all others."""
+
+    @property
+    def grid(self) -> GeoBox: ...
+
+    @property
+    def tile(self) -> tuple[int, int]: ...
+
+    def pack(self, band: Any) -> Hashable:
+        """Bands of one pack are asked for together."""
+
+    def key(self, band: Any) -> str:
+        """Names the band's pixels for good; the cache adds the grid and the tile's place."""
+
+    def value_bytes(self, band: Any) -> int: ...
+
+    def download(self, bands: Sequence[Any], tile: Window) -> Iterable[np.ndarray]:
+        """The stored numbers of each band of one pack, in order; or a `GeosmError`."""
+
+
+@dataclass(frozen=True, eq=False)
+class CachedSource:
+    """Tiles that are not `wanted` lie outside the area, and are never downloaded."""
+
+    remote: Remote
+    cache: Cache
+    wanted: np.ndarray | None
+
+    @classmethod
+    def of(cls, remote: Remote, query: Query) -> CachedSource:
+        if query.outline is None:
+            return cls(remote, query.cache, None)
+        return cls(remote, query.cache, _tiles_touching(query.outline, remote.grid, remote.tile))
+
+    @property
+    def name(self) -> str:
+        return self.remote.name
+
+    @property
+    def grid(self) -> GeoBox:
+        return self.remote.grid
+
+    @property
+    def tile(self) -> tuple[int, int]:
+        return self.remote.tile
+
+    def pack(self, band: Any) -> Hashable:
+        return self.remote.pack(band)
+
+    def identity(self) -> Hashable:
+        return self.name, self.wanted is None or self.wanted.tobytes()
+
+    def opened(self) -> AbstractContextManager[Fill]:
+        return nullcontext(self._fill)
+
+    def bytes_to_fetch(self, band: Any, window: Window) -> tuple[int, int]:
+        """Uncompressed: what is still to come, and the whole."""
+        folder = self._folder(band)
+        there = set(os.listdir(folder) if folder.is_dir() else ())  # noqa: PTH208
+        sizes = {name: math.prod(shape_of(tile)) for name, tile in self._tiles(window).items()}
+        missing = sum(size for name, size in sizes.items() if name not in there)
+        width = self.remote.value_bytes(band)
+        return width * missing, width * sum(sizes.values())
+
+    def downloads(self, bands: Sequence[Any], window: Window) -> list[Callable[[], None]]:
+        """Jobs that bring what the cache lacks, and may run side by side."""
+        return [
+            partial(self._download, folders, name, tile)
+            for folders in self._folders_by_pack(bands)
+            for name, tile in self._tiles(window).items()
+            if not all((folder / name).exists() for folder in folders.values())
+        ]
+
+    def _download(self, folders: dict[Any, Path], name: str, tile: Window) -> None:
+        with self.cache.locked(f"{self.name} {self.pack(next(iter(folders)))} {name}"):
+            if lacking := [band for band in folders if not (folders[band] / name).exists()]:
+                for band, pixels in zip(lacking, self.remote.download(lacking, tile), strict=True):
+                    self.cache.put(folders[band] / name, pixels)
+
+    def _fill(self, bands: Sequence[Any], window: Window, out: np.ndarray) -> None:
+        if self.wanted is not None:
+            out[:] = np.nan
+        tiles = self._tiles(window)
+        for band, values in zip(bands, out, strict=True):
+            folder = self._folder(band)
+            for name, tile in tiles.items():
+                while (pixels := self.cache.get(folder / name)) is None:
+                    self._download({band: folder}, name, tile)
+                part = overlap(tile, window) or tile
+                values[relative(part, window)] = pixels.reshape(shape_of(tile))[
+                    relative(part, tile)
+                ]
+
+    def _folders_by_pack(self, bands: Sequence[Any]) -> Iterable[dict[Any, Path]]:
+        packs: dict[Hashable, dict[Any, Path]] = defaultdict(dict)
+        for band in bands:
+            packs[self.pack(band)][band] = self._folder(band)
+        return packs.values()
+
+    def _folder(self, band: Any) -> Path:
+        pixel = self.grid.affine.a, self.grid.affine.e
+        return self.cache.path(f"{self.remote.key(band)} {self.grid.crs} {pixel}")
+
+    def _tiles(self, window: Window) -> dict[str, Window]:
+        """Named by their place on the ground, so that another area's grid finds them too."""
+        spans = (
+            range(span.start // size, -(-span.stop // size))
+            for span, size in zip(window, self.tile, strict=True)
+        )
+        (height, width), tiles = self.tile, {}
+        for row, column in product(*spans):
+            if self.wanted is None or self.wanted[row, column]:
+                top, left = row * height, column * width
+                full = slice(top, top + height), slice(left, left + width)
+                tile = overlap(full, whole(self.grid)) or full
+                x, y = self.grid.affine @ (left, top)
+                tiles[f"{x:.11g}_{y:.11g}_{'x'.join(map(str, shape_of(tile)))}"] = tile
+        return tiles
+
+
+@lru_cache(maxsize=256)  # every date of a Sentinel-2 tile has the same grid
+def _tiles_touching(outline: shapely.Geometry, grid: GeoBox, tile: tuple[int, int]) -> np.ndarray:
+    to_pixels = (~grid.affine).to_shapely()
+    shape = shapely.affinity.affine_transform(_outline_in(outline, grid), to_pixels)
+    tops, lefts = np.ogrid[: grid.height : tile[0], : grid.width : tile[1]]
+    reach = _RESAMPLING_REACH
+    shapely.prepare(shape)
+    return shapely.intersects(
+        shape,
+        shapely.box(lefts - reach, tops - reach, lefts + tile[1] + reach, tops + tile[0] + reach),
+    )
+
+
+@cached(LRUCache(16), key=lambda outline, grid: (outline, grid.crs), lock=threading.Lock())
+def _outline_in(outline: shapely.Geometry, grid: GeoBox) -> shapely.Geometry:
+    return outline_in(read_polygons(outline), grid)

@@ -1,0 +1,1 @@
+"""STAC APIs and static catalogs as sources."""

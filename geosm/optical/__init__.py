@@ -1,0 +1,1 @@
+"""Sentinel-2 cubes in, indices and gap-filled series out."""

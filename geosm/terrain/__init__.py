@@ -1,0 +1,1 @@
+"""Elevation in, slope, aspect and drainage out."""
