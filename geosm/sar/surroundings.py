@@ -10,11 +10,14 @@ from odc.geo import CRS
 from odc.geo.geobox import GeoBox
 
 from geosm.core.errors import InputError, warn
-from geosm.core.grid import Window, cropped, padded, pixel_metres
+from geosm.core.grid import Window, cropped, padded
 from geosm.core.periods import span_of
 from geosm.io.layers import PolygonMap, Raster, StaticMap, open_mask, open_static
 from geosm.io.weather import temperature_at
 from geosm.sar.settings import Thresholds
+from geosm.terrain.gradient import slope_and_aspect
+from geosm.terrain.ground import lattice_of
+from geosm.terrain.kernels import Lattice
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Surroundings:
     cover: StaticMap | None
     frost: Frost | None
     steep_above: float
+    lattice: Lattice | None
 
     @classmethod
     def of(
@@ -81,6 +85,7 @@ class Surroundings:
             None if land_cover is None else open_static(land_cover, grid, "land_cover", classes),
             frost,
             limits.steep_above,
+            None if dem is None else lattice_of(grid),
         )
 
     def read(self, window: Window) -> dict[str, np.ndarray]:
@@ -90,24 +95,10 @@ class Surroundings:
             maps["is_water"] = self.water.read(window) >= 0.5
         if self.cover:
             maps["is_covered"] = self.cover.read(window) >= 0.5
-        if self.elevation:
-            slope = _horn_slope(self.elevation.read(padded(window, 1)), *pixel_metres(self.grid))
+        if self.elevation and self.lattice:
+            heights = self.elevation.read(padded(window, 1))
+            slope, _ = slope_and_aspect(heights, self.lattice, window)
             maps["is_steep"] = slope > self.steep_above
         if self.frost:
             maps["site"] = self.frost.nearest_sites(cropped(self.grid, window))
         return maps
-
-
-def _horn_slope(elevation: np.ndarray, height: float, width: float) -> np.ndarray:
-    """Degrees, for all but the outermost cells."""
-    east, south = _rise(elevation) / width, _rise(elevation.T).T / height
-    return np.degrees(np.arctan(np.hypot(east, south)))
-
-
-def _rise(elevation: np.ndarray) -> np.ndarray:
-    """The mean step along three rows, weighted 1-2-1, leaving out steps to missing cells."""
-    steps = np.diff(elevation, axis=1)
-    sides = [steps[:, :-1], steps[:, 1:]]
-    rows = [slice(None, -2), slice(1, -1), slice(1, -1), slice(2, None)]
-    parts = np.stack([side[row] for side in sides for row in rows])
-    return np.nansum(parts, axis=0) / np.maximum(np.isfinite(parts).sum(axis=0), 1)
