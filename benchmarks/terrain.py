@@ -15,15 +15,14 @@ import rioxarray  # noqa: F401
 import xarray as xr
 from affine import Affine
 
-from geosm.terrain.attributes import terrain_attributes
+import geosm
 
 PLACE = Affine(30, 0, 400_000, 0, -30, 5_200_000)
 JOB = """
 import sys, geosm
-from geosm.io.heights import open_dem
-from geosm.terrain.attributes import terrain_attributes
 source, folder, hydrology = sys.argv[1:]
-geosm.write_maps(terrain_attributes(open_dem(source), hydrology=hydrology == "True"), folder)
+terrain = geosm.terrain_attributes(geosm.open_dem(source), hydrology=hydrology == "True")
+geosm.write_maps(terrain, folder)
 """
 
 
@@ -71,7 +70,7 @@ def peer(_):
         routes = (("in memory", dem, lambda *_: None), ("Dask", dem.chunk(2048), dask.compute))
         for name, heights, finish in routes:
             ours, theirs = race(
-                lambda h=heights, f=finish: f(terrain_attributes(h)),
+                lambda h=heights, f=finish: f(geosm.terrain_attributes(h)),
                 lambda h=heights, f=finish: f(xrspatial.slope(h), xrspatial.aspect(h)),
                 repeats=repeats,
             )

@@ -2,27 +2,17 @@
 
 from __future__ import annotations
 
-import re
-
 import xarray as xr
 from odc.geo.geobox import GeoBox
 
 from geosm.core.errors import InputError, UnitsError
 from geosm.core.grid import coords_of, grid_of, north_up
+from geosm.core.lengths import implied_metres, metres_per
 from geosm.core.variables import conform
 from geosm.io.encoding import Encoding
 from geosm.io.gridded import crs_of, standardise
 from geosm.io.sources import as_number
 
-_METRES = {
-    r"m|met(re|er)s?": 1.0,
-    r"(us|survey|ussurvey)(ft|f[eo]{2}t)|(ft|f[eo]{2}t)us|sft": 1200 / 3937,
-    r"(international|intl?)?(ft|f[eo]{2}t)": 0.3048,
-    r"dm|decimet(re|er)s?": 0.1,
-    r"cm|centimet(re|er)s?": 0.01,
-    r"mm|millimet(re|er)s?": 0.001,
-    r"km|kilomet(re|er)s?": 1000.0,
-}
 _USUAL_FILLS = (-9999.0, -32768.0)  # no heights, whether declared or not
 
 
@@ -41,7 +31,7 @@ def heights_in(dem: xr.Dataset | xr.DataArray) -> tuple[xr.DataArray, GeoBox]:
     if len(names) != 1:
         raise InputError(
             f"dem must hold one map, or one named elevation, and has {maps or 'none'}. "
-            "Pass the heights alone, as dem['name']."
+            "Pass the heights alone, as a DataArray along y and x."
         )
     heights = dataset[names[0]]
     if heights.rio.crs is None and (crs := crs_of(dataset)):
@@ -64,12 +54,12 @@ def heights_in(dem: xr.Dataset | xr.DataArray) -> tuple[xr.DataArray, GeoBox]:
 
 def _conforms(heights: xr.DataArray, grid: GeoBox) -> bool:
     """Whether its coordinates can stay; making new ones takes longer than a small DEM's slopes."""
-    return (
-        heights.dims == ("y", "x")
-        and north_up(grid) is grid
-        and set(heights.coords) == {"y", "x", "spatial_ref"}
-        and "crs_wkt" in heights.coords.variables["spatial_ref"].attrs
-    )
+    if heights.dims != ("y", "x") or set(heights.coords) != {"y", "x", "spatial_ref"}:
+        return False
+    stated = heights.coords.variables["spatial_ref"].attrs
+    numbers = tuple(map(as_number, str(stated.get("GeoTransform", "")).split()))
+    is_current = numbers in ((), grid.affine.to_gdal())  # slicing leaves the old transform behind
+    return "crs_wkt" in stated and is_current and north_up(grid) is grid
 
 
 def encoding_of(heights: xr.DataArray, grid: GeoBox) -> Encoding:
@@ -88,18 +78,12 @@ def encoding_of(heights: xr.DataArray, grid: GeoBox) -> Encoding:
 def _metres_per_unit(units: str, grid: GeoBox) -> float:
     advice = "State them, as in dem.attrs['units'] = 'm' or 'ft' (on the variable of a Dataset)."
     if units.lower() not in ("", "1", "unknown", "none"):
-        word = re.sub(r"[^a-z]", "", units.lower())
-        word = re.sub(r"(above.*|a?m?sl)$", "", word) or "m"
-        for spelling, metres in _METRES.items():
-            if re.fullmatch(spelling, word):
-                return metres
+        if metres := metres_per(units):
+            return metres
         raise UnitsError(f"The DEM's heights must be a length, and are in {units!r}. {advice}")
-    across, *_, last = grid.crs.proj.axis_info
-    if last.direction == "up":
-        return last.unit_conversion_factor
-    if grid.crs.projected and across.unit_conversion_factor != 1:
-        raise UnitsError(
-            f"The DEM's grid counts in {across.unit_name} and its heights have no units, so they "
-            f"may be either that or metres. {advice}"
-        )
-    return 1.0
+    if metres := implied_metres(grid.crs):
+        return metres
+    raise UnitsError(
+        f"The DEM's grid counts in {grid.crs.proj.axis_info[0].unit_name} and its heights have no "
+        f"units, so they may be either that or metres. {advice}"
+    )

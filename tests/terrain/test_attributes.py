@@ -91,6 +91,12 @@ def test_the_result_keeps_the_data_contract():
     np.testing.assert_array_equal(result.elevation, ground.height)
 
 
+def test_a_thinned_dem_gets_its_own_spacing_and_transform():
+    result = terrain_attributes(dem(np.tile(30.0 * np.arange(8), (8, 1)))[::2, ::2])
+    np.testing.assert_allclose(result.slope, 45, atol=1e-4)
+    assert result.rio.transform().a == 60
+
+
 @pytest.mark.parametrize("chunks", [None, 4])
 @pytest.mark.parametrize("flipped", ["y", "x", "yx"])
 def test_the_order_of_rows_and_columns_does_not_matter(flipped, chunks):
