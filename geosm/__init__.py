@@ -1,4 +1,4 @@
-"""Soil-moisture maps from Sentinel-1, on xarray and Dask.
+"""Soil-moisture maps from satellite data, on xarray and Dask.
 
 Names are imported on first use, so that `import geosm` and `geosm --help` stay quick.
 """
@@ -23,26 +23,38 @@ from geosm.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from geosm import simulate
+    from geosm.io.canopy import open_canopy
+    from geosm.io.heights import open_dem
     from geosm.io.map_reading import open_maps
     from geosm.io.map_writing import write_maps
     from geosm.io.sentinel1 import open_sentinel1
+    from geosm.io.sentinel2 import open_sentinel2
     from geosm.io.weather import read_weather
     from geosm.mapping.retrieval import retrieve
+    from geosm.optical.gaps import fill_gaps
+    from geosm.optical.indices import spectral_indices
     from geosm.sar.derived import seasonal_statistics, soil_water_index, volumetric_moisture
     from geosm.sar.detection import change_detection
     from geosm.sar.flags import Flag
     from geosm.sar.settings import Thresholds
+    from geosm.terrain.attributes import terrain_attributes
 
 _HOMES = {
     "Flag": "sar.flags",
     "Thresholds": "sar.settings",
     "change_detection": "sar.detection",
+    "fill_gaps": "optical.gaps",
+    "open_canopy": "io.canopy",
+    "open_dem": "io.heights",
     "open_maps": "io.map_reading",
     "open_sentinel1": "io.sentinel1",
+    "open_sentinel2": "io.sentinel2",
     "read_weather": "io.weather",
     "retrieve": "mapping.retrieval",
     "seasonal_statistics": "sar.derived",
     "soil_water_index": "sar.derived",
+    "spectral_indices": "optical.indices",
+    "terrain_attributes": "terrain.attributes",
     "volumetric_moisture": "sar.derived",
     "write_maps": "io.map_writing",
 }
@@ -63,13 +75,19 @@ __all__ = [
     "UnitsError",
     "__version__",
     "change_detection",
+    "fill_gaps",
+    "open_canopy",
+    "open_dem",
     "open_maps",
     "open_sentinel1",
+    "open_sentinel2",
     "read_weather",
     "retrieve",
     "seasonal_statistics",
     "simulate",
     "soil_water_index",
+    "spectral_indices",
+    "terrain_attributes",
     "volumetric_moisture",
     "write_maps",
 ]

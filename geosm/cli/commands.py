@@ -6,12 +6,26 @@ from typing import Annotated, Any
 from cyclopts import App, Group, Parameter
 
 import geosm
-from geosm.cli.options import Computing, Masking, Reading, Repeated, Signed, Storage, Switch, given
+from geosm.cli.options import (
+    AnyReading,
+    Computing,
+    Gridding,
+    HeightReading,
+    Masking,
+    OpticalReading,
+    Reading,
+    Repeated,
+    Service,
+    Signed,
+    Storage,
+    Switch,
+    given,
+)
 from geosm.core.errors import OptionError
 
 app = App(
     name="geosm",
-    help="Soil-moisture maps from Sentinel-1. Try `geosm demo` first.",
+    help="Soil-moisture maps from satellite data. Try `geosm demo` first.",
     help_format="plaintext",
     version=geosm.__version__,
     suppress_keyboard_interrupt=False,
@@ -36,7 +50,7 @@ def demo(
     """
     from geosm.simulate.demo import run_demo
 
-    print(run_demo(folder, seed, **given(computing or Computing())))
+    print(run_demo(folder, seed, **given(computing)))
 
 
 @app.command
@@ -46,22 +60,27 @@ def inspect(
     *,
     aoi: Annotated[str | None, Signed] = None,
     time: str | None = None,
-    reading: Reading | None = None,
+    layer: str | None = None,
+    reading: AnyReading | None = None,
+    service: Service | None = None,
 ) -> None:
-    """Say what geosm understands of Sentinel-1 files: dates, tracks, bands, units and grid.
+    """Say what geosm understands of a source: dates, tracks, bands, units and grid.
 
     Parameters
     ----------
     source
-        Files, folders or globs of GeoTIFF, NetCDF or Zarr.
+        Files, folders or globs; or earthengine, planetary-computer, earth-search or a STAC catalog.
     aoi
         A vector file, or west,south,east,north in degrees.
     time
         A period, such as 2018 or 2018-01/2018-04.
+    layer
+        sentinel-1, sentinel-2, dem or canopy; by default those that the files' names suggest.
     """
-    from geosm.io.overview import overview
+    from geosm.io.inspection import inspect_source
 
-    print(overview(geosm.open_sentinel1(source, aoi, time, **(reading or Reading()).arguments())))
+    options = (reading or AnyReading()).arguments() | given(service)
+    print(inspect_source(source, layer, aoi=aoi, time=time, **options))
 
 
 @app.command
@@ -85,21 +104,23 @@ def retrieve(
     swi_days: Annotated[float | None, _MORE] = None,
     masking: Masking | None = None,
     reading: Reading | None = None,
+    service: Service | None = None,
     storage: Storage | None = None,
     computing: Computing | None = None,
 ) -> None:
-    """Turn Sentinel-1 files into soil-moisture GeoTIFFs, a table and a quicklook.
+    """Turn Sentinel-1 into soil-moisture GeoTIFFs, a table and a quicklook.
 
     Parameters
     ----------
     source
-        Files, folders or globs of GeoTIFF, NetCDF or Zarr.
+        Files, folders or globs; or earthengine, planetary-computer or a STAC catalog.
     output
         The folder to write. An earlier run's maps in it are replaced.
     aoi
         A vector file, or west,south,east,north in degrees.
     time
-        The maps to write, such as 2018-01/2018-04. References still use every date.
+        The maps to write, such as 2018-01/2018-04. References still use every date, and from a
+        service at least two years.
     resolution
         Metres, rounded to whole pixels; or native.
     composite
@@ -141,9 +162,87 @@ def retrieve(
             saturated=_number_or_path(saturated),
             swi_days=swi_days,
             **(reading or Reading()).arguments(),
-            **given(masking or Masking(), storage or Storage(), computing or Computing()),
+            **given(masking, service, storage, computing),
         )
     )
+
+
+@app.command
+def indices(
+    source: Annotated[list[str], Repeated],
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    index: Annotated[list[str] | None, Repeated, Parameter(alias="--indices")] = None,
+    time: str | None = None,
+    fill: str | None = None,
+    method: str | None = None,
+    max_gap: float | None = None,
+    gridding: Gridding | None = None,
+    reading: OpticalReading | None = None,
+    service: Service | None = None,
+    storage: Storage | None = None,
+    computing: Computing | None = None,
+) -> None:
+    """Turn Sentinel-2 into cloud-masked GeoTIFFs of NDVI and other indices.
+
+    Parameters
+    ----------
+    source
+        Files, folders, .SAFE products or globs; or earthengine, planetary-computer, earth-search
+        or a STAC catalog.
+    output
+        The folder to write. An earlier run's maps in it are replaced.
+    index
+        Such as ndvi,ndmi, or all. By default ndvi, gndvi, mndwi, nbri, rvi, satvi and savi.
+    time
+        A period, such as 2018 or 2018-01/2018-04.
+    fill
+        Fill the gaps: daily, a step such as 5D, a list of dates, or scenes for their own dates.
+    method
+        How to fill: pchip (the default), linear or cubic.
+    max_gap
+        The longest gap to fill, in days; by default 60.
+    """
+    from geosm.mapping.covariates import map_indices
+
+    options = (reading or OpticalReading()).arguments()
+    options |= given(gridding, service, storage, computing, method=method, max_gap=max_gap)
+    names = ",".join(index) if index else None
+    print(map_indices(source, output, names, fill, time=time, **options))
+
+
+@app.command
+def terrain(
+    source: Annotated[list[str], Repeated],
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    hydrology: Switch = False,
+    canopy: Annotated[list[str] | None, Repeated] = None,
+    gridding: Gridding | None = None,
+    reading: HeightReading | None = None,
+    service: Service | None = None,
+    storage: Storage | None = None,
+    computing: Computing | None = None,
+) -> None:
+    """Turn a DEM, or its tiles, into GeoTIFFs of elevation, slope and aspect.
+
+    Parameters
+    ----------
+    source
+        Files, folders or globs; or earthengine, planetary-computer, earth-search or a STAC catalog.
+    output
+        The folder to write. An earlier run's maps in it are replaced.
+    hydrology
+        Also write the filled DEM, flow accumulation and wetness index.
+    canopy
+        Canopy rasters, GEDI footprints or earthengine, to write on the same grid.
+    """
+    from geosm.mapping.covariates import map_terrain
+
+    options = given(gridding, reading, service, storage, computing)
+    print(map_terrain(source, output, hydrology, canopy, **options))
 
 
 def _pairs(texts: list[str] | None, example: str) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Groups of options that commands share. Names match the Python arguments."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,10 +15,14 @@ Signed = Parameter(allow_leading_hyphen=True)
 Repeated = Parameter(negative=(), show_default=False)
 
 
-def given(*groups: object) -> dict[str, Any]:
+def given(*groups: object, **others: object) -> dict[str, Any]:
     """The options that the user set, so that the library's own defaults hold for the rest."""
-    options = {name: value for group in groups for name, value in vars(group).items()}
-    return {name: value for name, value in options.items() if value is not None and value != []}
+    options = {name: value for group in groups if group for name, value in vars(group).items()}
+    return {
+        name: value
+        for name, value in (options | others).items()
+        if value is not None and value != []
+    }
 
 
 def listed(text: str | None) -> list[str] | None:
@@ -31,31 +36,98 @@ def numbers(text: str | None, option: str) -> tuple[int, ...] | None:
         raise OptionError(f"{option} takes whole numbers such as 10,50, not {text!r}.") from None
 
 
-@Parameter(name="*", group=Group("Reading the files", sort_key=3))
+_READING = Parameter(name="*", group=Group("Reading the files", sort_key=3))
+
+
 @dataclass
-class Reading:
-    units: str | None = None
-    "dB, power or amplitude, where the files do not say."
+class _Files:
     scale: float | None = None
-    "What stored backscatter is multiplied by."
-    offset: Annotated[float | None, Signed] = None
-    "What is added after the scale."
+    "What stored values are multiplied by."
     nodata: Annotated[float | None, Signed] = None
     "A fill value that the files do not declare."
+    crs: str | None = None
+    "The CRS of files that state none, such as EPSG:32632."
+    catalog: Annotated[list[Path], Repeated] = field(default_factory=list)
+    "A YAML file or folder that describes your own product."
+
+
+@dataclass
+class _Scenes(_Files):
     bands: str | None = None
-    "The order of unnamed bands, such as vv,vh,angle."
+    "The order of unnamed bands, such as vv,vh,angle or B2,B3,B4,B8."
     dates: str | None = None
     "The dates of an undated stack, separated by commas."
     day_first: bool | None = None
     "Whether 01-02-2020, in names and tables, is the first of February."
-    tracks: str | None = None
-    "The tracks to keep, such as 37,88."
-    catalog: Annotated[list[Path], Repeated] = field(default_factory=list)
-    "A YAML file or folder that describes your own product."
 
     def arguments(self) -> dict[str, Any]:
-        parsed = {"dates": listed(self.dates), "tracks": numbers(self.tracks, "--tracks")}
-        return given(self) | parsed
+        options = given(self, dates=listed(self.dates))
+        with suppress(KeyError, ValueError):
+            options["offset"] = float(options["offset"].replace(",", "."))
+        return options
+
+
+@_READING
+@dataclass
+class Reading(_Scenes):
+    units: str | None = None
+    "dB, power or amplitude, where the files do not say."
+    offset: Annotated[str | None, Signed] = None
+    "What is added after the scale."
+    tracks: str | None = None
+    "The tracks to keep, such as 37,88."
+
+    def arguments(self) -> dict[str, Any]:
+        return super().arguments() | {"tracks": numbers(self.tracks, "--tracks")}
+
+
+@_READING
+@dataclass
+class OpticalReading(_Scenes):
+    offset: Annotated[str | None, Signed] = None
+    "What is added after the scale: -0.1, 0, or date for -0.1 from 25 January 2022."
+    mask: str | None = None
+    "What SCL hides, by default cloud,shadow,snow; also water, dark, unclassified, or none."
+    max_cloud: float | None = None
+    "Leave out scenes with more than this percentage of cloud."
+
+
+@_READING
+@dataclass
+class HeightReading(_Files):
+    units: str | None = None
+    "m, cm or ft, where the files do not say."
+    band: str | None = None
+    "The name or number of the band, in files that have several."
+
+
+@_READING
+@dataclass
+class AnyReading(OpticalReading, Reading, HeightReading):
+    units: str | None = None
+    "dB, power or amplitude, or m, cm or ft, where the files do not say."
+
+
+@Parameter(name="*", group=Group("Remote services", sort_key=3))
+@dataclass
+class Service:
+    collection: str | None = None
+    "The service's product, if not the usual one."
+    project: str | None = None
+    "Your Google Cloud project, for Earth Engine."
+    cache: Path | None = None
+    "The folder that keeps downloads; by default GEOSM_CACHE, or your user cache."
+
+
+@Parameter(name="*", group=Group("Area and grid", sort_key=1))
+@dataclass
+class Gridding:
+    aoi: Annotated[str | None, Signed] = None
+    "A vector file, or west,south,east,north in degrees."
+    resolution: str | None = None
+    "Metres; by default the source's own grid."
+    like: Path | None = None
+    "A raster, or a folder of maps, whose grid to use."
 
 
 @Parameter(name="*", group=Group("Masks and flags", sort_key=1))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dask.array as da
@@ -59,25 +59,36 @@ def lazy_arrays(
     name: str,
     outputs: Mapping[str, Output],
     windows: Windows,
-    tasks_for: Callable[[tuple[str, int, int], Window], Iterable[Task]],
+    tasks_for: Callable[[tuple, Window], Iterable[Task]],
     shared: Mapping[Any, Any] | None = None,
     inputs: Iterable[Any] = (),
+    steps: Sequence[int] | None = None,
 ) -> dict[str, da.Array]:
     """Dask arrays that all draw on one task per window.
 
     `tasks_for(key, window)` gives the task that computes the block under `key`, with any tasks
     that it needs; or nothing where no data lie. `shared` holds graph nodes that all may refer to.
+    With `steps`, the lengths of chunks along time, a key has its chunk's number after the name.
     """
     tasks: dict[Any, Any] = dict(shared or {})
-    for position, window in windows:
-        key = (name, *position)
-        found = {task.key: task for task in tasks_for(key, window)}
-        tasks.update(found or {key: Task(key, blank_block, dict(outputs), shape_of(window))})
+    runs: dict[tuple[int, ...], Mapping[str, Output]] = {(): dict(outputs)}
+    if steps is not None:
+        runs = {
+            (run,): {variable: replace(out, leading=(length,)) for variable, out in outputs.items()}
+            for run, length in enumerate(steps)
+        }
+    key: tuple
+    for run, shapes in runs.items():
+        for position, window in windows:
+            key = (name, *run, *position)
+            found = {task.key: task for task in tasks_for(key, window)}
+            tasks.update(found or {key: Task(key, blank_block, shapes, shape_of(window))})
     blocks = HighLevelGraph.from_collections(name, _StampedLayer(tasks), dependencies=list(inputs))
     arrays = {}
     for variable, output in outputs.items():
         array_name = f"{variable}-{name}"
-        keys = {(array_name, *(0 for _ in output.leading), *at): at for at, _ in windows}
+        whole = (0,) * len(output.leading) * (steps is None)
+        keys = {(array_name, *whole, *run, *at): (*run, *at) for run in runs for at, _ in windows}
         picks = {
             key: Task(key, operator.getitem, TaskRef((name, *at)), variable)
             for key, at in keys.items()
@@ -86,7 +97,8 @@ def lazy_arrays(
             {**blocks.layers, array_name: MaterializedLayer(picks)},
             {**blocks.dependencies, array_name: {name}},
         )
-        chunks = (*((size,) for size in output.leading), *windows.chunks)
+        leading = [(size,) for size in output.leading] if steps is None else [tuple(steps)]
+        chunks = (*leading, *windows.chunks)
         meta: np.ndarray = np.empty((0,) * len(chunks), output.dtype)
         arrays[variable] = da.Array(graph, array_name, chunks, meta=meta)
     return arrays

@@ -6,6 +6,7 @@ Results are handed over on the machine that asked, so workers need not share its
 from __future__ import annotations
 
 import sys
+import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -22,6 +23,7 @@ from dask.system import CPU_COUNT
 from dask.task_spec import Task
 from threadpoolctl import threadpool_limits
 
+from geosm.core.background import stop_on
 from geosm.core.errors import ClusterError, OptionError, warn
 
 Receiver = Callable[[Any, Any], None]
@@ -76,10 +78,12 @@ class Executor:
 
     @contextmanager
     def _pool(self) -> Iterator[ThreadPoolExecutor]:
-        pool = ThreadPoolExecutor(self.threads)
+        stop = threading.Event()
+        pool = ThreadPoolExecutor(self.threads, initializer=stop_on, initargs=(stop,))
         try:
             yield pool
         finally:  # no thread may still be writing when the caller cleans up
+            stop.set()
             pool.shutdown(cancel_futures=True)
 
     @contextmanager

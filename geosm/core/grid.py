@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Hashable
 
 import numpy as np
@@ -31,7 +32,7 @@ def grid_from_axes(cube: xr.Dataset | xr.DataArray, crs: CRS | None, name: str) 
     if crs is None:
         raise GridError(
             f"{name} has no CRS, so its place on the ground is unknown. "
-            "Set one, for example with .rio.write_crs('EPSG:32631')."
+            "Give a file's with crs (--crs EPSG:32631), and a cube's with .rio.write_crs."
         )
     if not cube["x"].size or not cube["y"].size:
         raise GridError(f"{name} has no pixels. Note that y runs from north to south.")
@@ -97,7 +98,9 @@ def grid_of(cube: xr.Dataset | xr.DataArray | GeoBox, name: str = "The cube") ->
 
 def coords_of(grid: GeoBox, like: object = None) -> dict[Hashable, xr.DataArray]:
     """A cube on the same grid lends its own numbers, or arithmetic between them drops pixels."""
-    coords = odc.geo.xr.xr_coords(grid, dims=("y", "x"))
+    with warnings.catch_warnings():  # CF cannot hold all of the Swiss CRS, but the WKT does
+        warnings.filterwarnings("ignore", ".*lost in conversion to CF")
+        coords = odc.geo.xr.xr_coords(grid, dims=("y", "x"))
     coords["spatial_ref"].attrs["GeoTransform"] = " ".join(map(str, grid.affine.to_gdal()))
     if isinstance(like, xr.Dataset | xr.DataArray) and same_grid(north_up(grid_of(like)), grid):
         coords["x"] = coords["x"].copy(data=np.sort(like["x"].to_numpy()))
@@ -153,6 +156,14 @@ def metres_from(resolution: float | str | None) -> float | None:
             f"resolution must be 1 to 100,000 metres or 'native', and was {resolution!r}."
         )
     return metres
+
+
+def crs_from(crs: object) -> CRS | None:
+    """A `crs` argument: "EPSG:32632", 32632, WKT or a CRS."""
+    try:
+        return None if crs is None else CRS(pyproj.CRS(crs))
+    except pyproj.exceptions.CRSError as error:
+        raise OptionError(f"crs {crs!r} is not known. Write it as EPSG:32632.") from error
 
 
 def coarsened(grid: GeoBox, factor: int) -> GeoBox:

@@ -24,7 +24,7 @@ _MONTH_NUMBERS = {
 
 def in_period(times: np.ndarray, period: Period) -> np.ndarray:
     """Which times lie in '2018', '2018-01/2018-04', '2018-06-01/' or (start, end), inclusive."""
-    start, end = _limits(period)
+    start, end = limits_of(period)
     chosen = np.ones(len(times), bool)
     if start is not None:
         chosen &= times >= start.to_datetime64()
@@ -39,7 +39,7 @@ def span_of(times: np.ndarray) -> str:
     return f"{times.min().astype('M8[D]')} to {times.max().astype('M8[D]')}"
 
 
-def _limits(period: Period) -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
+def limits_of(period: Period) -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
     ends: list[Any]
     if isinstance(period, slice):
         ends = [period.start, period.stop]

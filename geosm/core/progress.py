@@ -7,6 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
+def announce(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
 @contextmanager
 def progress_bar(label: str, total: int, shown: bool | None) -> Iterator[Callable[[], None]]:
     """Yields a function that counts one step. With `shown=None` a terminal gets the bar."""

@@ -13,6 +13,15 @@ from geosm.core.grid import grid_of
 
 Cube = TypeVar("Cube", xr.Dataset, xr.DataArray)
 
+OPTICAL_BANDS = {
+    "blue": "B2",
+    "green": "B3",
+    "red": "B4",
+    "nir": "B8",
+    "swir1": "B11",
+    "swir2": "B12",
+}
+
 _RELATIVE = "of the top few centimetres, relative to each cell's own history"
 _VARIABLES = {
     "vv": ("dB", "Sentinel-1 VV backscatter"),

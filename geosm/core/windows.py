@@ -26,6 +26,9 @@ class Tiling:
     top: int = 0
     left: int = 0
 
+    def area(self) -> int:
+        return self.height * self.width
+
 
 @dataclass(frozen=True)
 class Windows:

@@ -13,12 +13,13 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 from dask.base import tokenize
+from odc.geo import CRS
 from odc.geo.geobox import GeoBox
 
 from geosm.core.errors import InputError
 from geosm.core.grid import Window, grid_from_axes
 from geosm.io.gridded import crs_of, open_gridded
-from geosm.io.naming import is_track_name, squeezed, time_in_tags
+from geosm.io.naming import is_scene_fact, squeezed, time_in_tags
 from geosm.io.paths import stamp
 from geosm.io.sources import Band, Fill, as_number, squeezed_tags
 
@@ -73,23 +74,25 @@ def _true_type(array: xr.Variable) -> np.dtype:
     return np.dtype(f"u{array.dtype.itemsize}") if unsigned else array.dtype
 
 
-def gridded_bands(path: Path) -> list[Band]:
+def gridded_bands(path: Path, crs: CRS | None = None) -> list[Band]:
     with _NETCDF_LOCK:
         dataset = open_gridded(path, decode=False)
-    return bands_of(dataset, str(path), is_file=True)
+    return bands_of(dataset, str(path), is_file=True, crs=crs)
 
 
-def bands_of(dataset: xr.Dataset, name: str, is_file: bool = False) -> list[Band]:
+def bands_of(
+    dataset: xr.Dataset, name: str, is_file: bool = False, crs: CRS | None = None
+) -> list[Band]:
     """Every map in a Dataset, one band per date and per label of any other dimension."""
     arrays = [array for array in dataset.data_vars.values() if {"y", "x"} <= set(array.dims)]
     if not arrays:
         return []
     grid: GeoBox | InputError
     try:
-        grid = grid_from_axes(dataset, crs_of(dataset), name)
+        grid = grid_from_axes(dataset, crs or crs_of(dataset), name)
     except InputError as fault:
         grid = fault
-    track_names = [str(key) for key in dataset.variables if is_track_name(key)]
+    facts = [str(key) for key in dataset.variables if is_scene_fact(key)]
     file_tags = squeezed_tags(dataset.attrs)
     bands = []
     for array in arrays:
@@ -108,7 +111,7 @@ def bands_of(dataset: xr.Dataset, name: str, is_file: bool = False) -> list[Band
             source, shape = replace(source, placed=limit), (1,) * len(shape)
         labels = {
             key: dataset[key].variable.set_dims({dim: array.sizes[dim] for dim in leading}).values
-            for key in {*leading, *track_names, "time"}
+            for key in {*leading, *facts, "time"}
             if key in dataset.variables and set(dataset[key].dims) <= set(leading)
         }
         scale, offset = (as_number(array.attrs.get(key)) for key in ("scale_factor", "add_offset"))

@@ -15,6 +15,7 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from geosm.core.errors import InputError
+from geosm.core.lengths import metres_per
 from geosm.io.earthengine.entry import EarthEngineEntry
 from geosm.io.encoding import unit_kind
 from geosm.io.naming import listed_words
@@ -22,6 +23,12 @@ from geosm.io.stac.entry import StacEntry
 
 CatalogPaths = str | Path | Sequence[str | Path] | None
 
+_TITLES = {
+    "sentinel-1": "Sentinel-1",
+    "sentinel-2": "Sentinel-2",
+    "dem": "elevation",
+    "canopy": "canopy height",
+}
 _DUAL_POLARISATION = re.compile(r"vv.?vh|vh.?vv", re.IGNORECASE)  # the mode, in IW_VV+VH_VH
 _JOINED_WORDS = re.compile(r"(?<=V[VH])(?=[a-z])|(?<=[a-z])(?=V[VH]|Ratio)|(?<=S1[A-D])(?=V[VH])")
 
@@ -40,8 +47,8 @@ def _pattern(text: Any) -> re.Pattern[str]:
 def _units(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(code).lower(): _units(units) for code, units in value.items()}
-    if (kind := unit_kind(str(value))) is None:
-        raise ValueError(f"expected dB, power or amplitude, and got {value!r}")
+    if (kind := unit_kind(str(value)) or (metres_per(str(value)) and str(value))) is None:
+        raise ValueError(f"expected dB, power, amplitude or a length, and got {value!r}")
     return kind
 
 
@@ -81,6 +88,7 @@ class Product(BaseModel):
     offset: float | None = None
     nodata: float | None = None
     orbit_offsets: dict[str, dict[int, int]] = {}
+    valid_up_to: float | None = None
     sparse: bool = False
     unreliable_offset: bool = False
     provider: Annotated[str, _Lower] | None = None
@@ -103,6 +111,8 @@ class Catalog:
         entries = self._given + entries
         self.products = [entry for entry in (*entries, *_built_in()) if entry.sensor == sensor]
         self.fallback = next(entry for entry in _built_in() if entry.name == sensor)
+        self.title = _TITLES[sensor]
+        self.providers = {entry.provider for entry in (*entries, *_built_in()) if entry.provider}
 
     def match(self, file: str, band: str, integer: bool) -> tuple[Product, dict[str, str]]:
         """The first entry that fits, and what its named groups found."""
@@ -119,18 +129,22 @@ class Catalog:
         return self.fallback, {}
 
     def check_used(self, matched: list[Product], example: Path) -> None:
-        if self._given and not any(entry in matched for entry in self._given):
+        meant = [e for e in self._given if e.sensor == self.fallback.sensor and not e.provider]
+        if meant and not any(entry in matched for entry in meant):
             raise InputError(
-                f"The catalog entry '{self._given[0].name}' fits no file, such as {example.name}. "
+                f"The catalog entry '{meant[0].name}' fits no file, such as {example.name}. "
                 "Its 'file' and 'band' are regular expressions: write .* where a glob has *."
             )
 
+    def ignores(self, text: str, product: Product) -> bool:
+        pattern = product.ignore or self.fallback.ignore
+        return bool(pattern and pattern.search(text))
+
     def variables_in(self, text: str, product: Product) -> dict[str, int]:
         """The variables that a name mentions, in its order, each with its pattern's rank."""
-        ignore = product.ignore or self.fallback.ignore
         text = _DUAL_POLARISATION.sub(" ", text) if len(re.findall("(?i)v[vh]", text)) > 2 else text
         text = _JOINED_WORDS.sub("_", text)
-        if not text or (ignore and ignore.search(text)):
+        if not text or self.ignores(text, product):
             return {}
         mentions: list[tuple[int, str, int]] = []
         for variable, patterns in (self.fallback.bands | product.bands).items():

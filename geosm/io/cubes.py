@@ -5,13 +5,18 @@ from __future__ import annotations
 from collections.abc import Collection
 
 import dask.array as da
+import numpy as np
 import xarray as xr
 from dask.task_spec import DataNode, Task, TaskRef
 
 from geosm.core.blocks import Output, lazy_arrays
-from geosm.core.grid import Window
-from geosm.core.windows import plan_windows
+from geosm.core.grid import Window, shape_of
+from geosm.core.windows import MOST_BYTES, PREFERRED_BYTES, Tiling, Windows, cut, plan_windows
 from geosm.io.reader import Reader
+
+_WINDOW_CELLS = 1 << 20
+_CHUNK_PIXELS = 4 << 20
+_MOST_CHUNK_STEPS = 16  # so that a look at one date does not read a year
 
 
 def reader_node(reader: Reader) -> dict[str, DataNode]:
@@ -20,29 +25,59 @@ def reader_node(reader: Reader) -> dict[str, DataNode]:
     return {key: DataNode(key, reader)}
 
 
-def arrays_of(reader: Reader) -> dict[str, da.Array]:
-    """Each variable as (step, y, x), with all steps of a window in one chunk."""
+def arrays_of(reader: Reader, by_date: bool = False) -> dict[str, da.Array]:
+    """Each variable as (step, y, x): all steps of a window in one chunk, or `by_date` a few."""
     packs = {(la.source, la.source.pack(la.band), la.variable) for la in reader.layers}
     stored_apart = len(packs) == len({pack[:2] for pack in packs})
     groups = [(name,) for name in reader.variables] if stored_apart else [reader.variables]
-    windows = plan_windows(
-        reader.grid.shape.yx, reader.tiling, 4 * reader.steps * len(groups[0]), reader.factor
-    )
+    shape, step_bytes = reader.grid.shape.yx, 4 * len(groups[0])
+    if by_date:
+        windows, edges = _plan_by_date(reader, step_bytes)
+    else:
+        windows = plan_windows(shape, reader.tiling, step_bytes * reader.steps, reader.factor)
+        edges = [0, reader.steps]
+    covered = {at for at, window in windows if reader.covers(window)}
     node = reader_node(reader)
     arrays: dict[str, da.Array] = {}
     for group in groups:
 
         def tasks_for(key: tuple, window: Window, group: tuple[str, ...] = group) -> list[Task]:
-            task = Task(key, _read, TaskRef(*node), group, window)
-            return [task] if reader.covers(window) else []
+            task = Task(key, _read, TaskRef(*node), group, *edges[key[1] : key[1] + 2], window)
+            return [task] if key[2:] in covered else []
 
-        outputs = {name: Output(leading=(reader.steps,)) for name in group}
-        arrays |= lazy_arrays(f"read-{group[0]}-{reader.token}", outputs, windows, tasks_for, node)
+        name, outputs = f"read-{group[0]}-{reader.token}", dict.fromkeys(group, Output())
+        arrays |= lazy_arrays(
+            name, outputs, windows, tasks_for, node, steps=np.diff(edges).tolist()
+        )
     return arrays
 
 
-def _read(reader: Reader, variables: tuple[str, ...], window: Window) -> dict:
-    return (reader if variables == reader.variables else reader.narrowed(variables)).read(window)
+def _plan_by_date(reader: Reader, step_bytes: int) -> tuple[Windows, list[int]]:
+    """Windows of whole tiles, and runs of steps that split no pack."""
+    inside = {step for one in reader.batches for step in range(one[0].step + 1, one[-1].step + 1)}
+    breaks = [step for step in range(reader.steps + 1) if step not in inside]
+    cell_bytes = step_bytes * int(np.diff(breaks).max())
+    tiling = max((reader.narrowed([name]).tiling for name in reader.variables), key=Tiling.area)
+    cells = min(_WINDOW_CELLS, PREFERRED_BYTES // cell_bytes)
+    most = min(_CHUNK_PIXELS, MOST_BYTES // cell_bytes)
+    windows = cut(reader.grid.shape.yx, tiling, cells, most, reader.factor)
+    pixels = max(windows.chunks[0]) * max(windows.chunks[1]) * reader.factor**2
+    length = min(_CHUNK_PIXELS // pixels, _MOST_CHUNK_STEPS)
+    edges = [0]
+    for step in breaks[1:]:
+        if step - edges[-1] >= length or step == reader.steps:
+            edges.append(step)
+    return windows, edges
+
+
+def _read(
+    reader: Reader, variables: tuple[str, ...], start: int, stop: int, window: Window
+) -> dict:
+    if stop - start < reader.steps:
+        reader = reader.between(start, stop)
+    block = (reader if variables == reader.variables else reader.narrowed(variables)).read(window)
+    blank = Output(leading=(reader.steps,)).blank(shape_of(window))
+    return {name: block.get(name, blank) for name in variables}
 
 
 def reader_behind(cube: xr.Dataset, variables: Collection[str]) -> Reader | None:

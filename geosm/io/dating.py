@@ -86,20 +86,23 @@ def _with_missing_dates(scenes: list[Scene]) -> list[Scene]:
         )
     raise InputError(
         f"{undated[0].path} has no date in its name, bands, time axis or tags. Put the date in "
-        "the name, as in S1_2020-06-15_VV.tif, or move the file away."
+        "the name, as in scene_2020-06-15.tif, list it with dates (--dates), or move the file away."
     )
 
 
 def _refuse_undated_stacks(scenes: list[Scene]) -> None:
     alike = defaultdict(list)
     for scene in scenes:
-        if scene.variable == "vv" and not (scene.band.time or naming.has_date(scene.band.name)):
-            alike[scene.band.source, scene.rank, scene.words].append(scene)
+        dated = scene.band.time or naming.has_date(scene.band.name)
+        if scene.variable not in ("angle", "vh") and not dated:
+            alike[scene.band.source, scene.variable, scene.rank, scene.words].append(scene)
     for bands in alike.values():
         if len(bands) > 1:
+            name = bands[0].variable
             raise InputError(
-                f"{bands[0].path} has {len(bands)} VV bands and no date for each. Put dates in "
-                "the band names, list them with dates (--dates), or pick one (--bands vv,skip)."
+                f"{bands[0].path} has {len(bands)} {name.upper()} bands and no date for each. Put "
+                "dates in the band names, list them with dates (--dates), or pick one "
+                f"(--bands {name},skip)."
             )
 
 
@@ -111,8 +114,8 @@ def _with_dates(scenes: list[Scene], dates: Sequence[object]) -> list[Scene]:
         raise OptionError(f"dates must be written as 2020-06-15: {error}") from error
     stacks, series = defaultdict(list), defaultdict(list)
     for scene in scenes:
-        stacks[scene.variable, scene.path].append(scene)
-        series[scene.variable].append(scene)
+        stacks[scene.variable, scene.rank, scene.path].append(scene)
+        series[scene.variable, scene.rank].append(scene)
     whole = all(len(bands) == len(times) for bands in stacks.values())
     dated = []
     for bands in stacks.values() if whole else series.values():

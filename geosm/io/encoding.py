@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from geosm.core.cells import to_decibels, to_power
-from geosm.core.errors import UnitsError
+from geosm.core.errors import UnitsError, warn
 from geosm.io import kernels
 
 DECIBELS, POWER, AMPLITUDE, ANGLE, PLAIN = "dB", "power", "amplitude", "angle", "plain"
+REFLECTANCE, ELEVATION, CANOPY = "reflectance", "elevation", "canopy height"
 
 # Beyond these lie fill values that a file failed to declare, and power of zero or less.
 LIMITS = {
@@ -22,6 +23,9 @@ LIMITS = {
     AMPLITUDE: (10**-4.5, 10**2.25),
     ANGLE: (0, 120),
     PLAIN: (-1e30, 1e30),
+    REFLECTANCE: (-0.3, 3.2),
+    ELEVATION: (-500, 9000),
+    CANOPY: (-10, 130),
 }
 _UNIT_WORDS = {
     DECIBELS: r"db|decibels?",
@@ -33,8 +37,13 @@ _FOREIGN = {
     DECIBELS: (-4500, -100, 0, 30_000),
     POWER: (-90, -2, 30, 30_000),
     AMPLITUDE: (-90, -2, 6, 30_000),
+    REFLECTANCE: (1e-9, 9e-5, 10, 30_000),
+    ELEVATION: (0, 0, 9000, 32_000),
+    CANOPY: (0, 0, 130, 9000),
 }
 _TELLING_COUNT = 9
+_TELLING_SAMPLE = 64
+_IMPOSSIBLE_REFLECTANCE = -0.03
 _TOWN_DB = (1, 20)  # a town without negative values has its median here; power has not
 
 
@@ -54,6 +63,7 @@ class Encoding:
     nodata: tuple[float, ...] = ()
     # Turns a layer into 1 or 0, so that averaging gives a share: these classes, or () for any.
     classes: tuple[int, ...] | None = None
+    valid_up_to: float | None = None  # beyond it lie a product's codes, as for water
 
     @property
     def is_backscatter(self) -> bool:
@@ -64,8 +74,10 @@ class Encoding:
         if self.kind == DECIBELS and 0 not in self.nodata and self.nodata and not self.offset:
             kernels.blank_zero_patches(values)
         self._scale_and_check(values, name)
+        if self.kind == REFLECTANCE and self.offset < 0:
+            _warn_if_negative(values, name)
         if self.classes:
-            np.copyto(values, np.isin(values, self.classes), where=~np.isnan(values))
+            kernels.mark_classes(values.reshape(-1), np.array(self.classes, np.float32))
         elif self.classes is not None:  # in a mask, nodata is as good as 0
             np.copyto(values, np.abs(values) > 0)
         if self.kind == AMPLITUDE:
@@ -92,7 +104,12 @@ class Encoding:
     def _numbers(self) -> tuple[Any, ...]:
         fills = (*self.nodata, np.nan, np.nan, np.nan)[:3]
         with np.errstate(over="ignore"):
-            ranges = (fills, LIMITS[self.kind], _FOREIGN.get(self.kind, (0, 0, 0, 0)))
+            lowest, highest = LIMITS[self.kind]
+            ranges = (
+                fills,
+                (lowest, self.valid_up_to or highest),
+                _FOREIGN.get(self.kind, (0, 0, 0, 0)),
+            )
             return (
                 np.float32(self.scale),
                 np.float32(self.offset),
@@ -103,3 +120,12 @@ class Encoding:
         steps = [f"× {self.scale:.6g}"] * (self.scale != 1)
         steps += [f"{self.offset:+g}"] * (self.offset != 0)
         return " ".join(["degrees" if self.kind == ANGLE else self.kind, *steps])
+
+
+def _warn_if_negative(reflectance: np.ndarray, name: str) -> None:
+    sample = reflectance.reshape(-1)[::61]
+    if np.count_nonzero(sample < _IMPOSSIBLE_REFLECTANCE) > max(_TELLING_SAMPLE, sample.size // 2):
+        warn(
+            f"Much of {name} has negative reflectance, so its offset may have been removed twice. "
+            "If so, give offset=0 (--offset 0)."
+        )

@@ -48,6 +48,48 @@ def blank_zero_patches(values: np.ndarray) -> None:
 
 
 @kernel
+def mark_classes(values: np.ndarray, classes: np.ndarray) -> None:
+    """In place: 1 for these classes and 0 for others; NaN stays."""
+    run = np.empty(1024, np.float32)
+    for start in range(0, values.size, run.size):
+        marks = values[start : start + run.size]
+        for at in range(marks.size):
+            run[at] = marks[at]
+            marks[at] *= 0
+        for wanted in classes:
+            for at in range(marks.size):
+                marks[at] = np.float32(1) if run[at] == wanted else marks[at]
+
+
+@kernel
+def hide_unless(values: np.ndarray, clear: np.ndarray) -> None:
+    """`clear` is the share of each pixel that a mask lets through, or NaN where it is unknown."""
+    for row in range(values.shape[0]):
+        line, shares = values[row], clear[row]
+        for at in range(line.size):
+            line[at] = line[at] if shares[at] > np.float32(0.99) else np.float32(np.nan)
+
+
+@kernel
+def repeat(source: np.ndarray, times: int, top: int, left: int, out: np.ndarray) -> None:
+    """Each value as `times`² pixels, of which `out` leaves out `top` rows and `left` columns."""
+    widened = np.empty(source.shape[1] * times, np.float32)
+    wanted = widened[left:]
+    for row in range(out.shape[0]):
+        if row == 0 or (top + row) % times == 0:
+            line = source[(top + row) // times]
+            if times == 2:  # 20 m to 10 m: a constant stride vectorises
+                for at in range(line.size):
+                    widened[2 * at] = widened[2 * at + 1] = line[at]
+            else:
+                for at in range(line.size):
+                    widened[times * at : times * (at + 1)] = line[at]
+        filled = out[row]
+        for at in range(filled.size):
+            filled[at] = wanted[at]
+
+
+@kernel
 def resample(
     source: np.ndarray, nodes: np.ndarray, top: int, left: int, samples: int, out: np.ndarray
 ) -> None:

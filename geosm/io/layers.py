@@ -16,11 +16,13 @@ from geosm.core.errors import InputError, warn
 from geosm.core.grid import Window, cropped, footprint, hull, overlap, shape_of, whole
 from geosm.io.areas import VECTOR_SUFFIXES, outline_in, pixels_inside, read_polygons
 from geosm.io.array_source import bands_of
+from geosm.io.decoding import Layer
 from geosm.io.encoding import Encoding
 from geosm.io.gridded import standardise
 from geosm.io.headers import bands_in
+from geosm.io.mosaic import static_reader
 from geosm.io.paths import find_rasters
-from geosm.io.reader import Layer, Reader
+from geosm.io.reader import Reader
 from geosm.io.sources import Band
 from geosm.io.target import choose_target
 
@@ -73,7 +75,7 @@ def open_static(
     )
     if share < _WELL_COVERED and classes != ():
         warn(f"{name} covers only {100 * share:.0f} % of the grid.")
-    return StaticMap(Reader(layers, 1, target.pixels, target.factor))
+    return StaticMap(static_reader(layers, target))
 
 
 def _is_vector_file(source: Raster) -> bool:

@@ -44,6 +44,7 @@ _DIRECTION = re.compile(
 _TIME_TAGS = (
     "zerodopplerstarttime",
     "productscenerasterstarttime",
+    "productstarttime",
     "systemtimestart",
     "acquisitiondatetime",
     "acquisitionstarttime",
@@ -69,6 +70,8 @@ _TRACK_TAGS = (
     "tracknumber",
     "track",
 )
+BASELINE_TAGS = ("processingbaseline", "s2processingbaseline")
+CLOUD_TAGS = ("cloudcover", "eocloudcover", "cloudypixelpercentage", "cloudcoverageassessment")
 _ORBITS_PER_CYCLE = 175
 
 
@@ -147,8 +150,8 @@ def track_in_tags(tags: Mapping[str, str]) -> int:
     return next((int(number[1]) for number in numbers if number), 0)
 
 
-def is_track_name(name: object) -> bool:
-    return squeezed(name) in _TRACK_TAGS
+def is_scene_fact(name: object) -> bool:
+    return squeezed(name) in (*_TRACK_TAGS, *BASELINE_TAGS, *CLOUD_TAGS)
 
 
 def track_in_name(text: str, orbit_offsets: Mapping[str, Mapping[int, int]]) -> int:

@@ -12,27 +12,25 @@ from geosm.core.tracks import track_name
 _LISTED_FILES = 5
 
 
-def overview(s1: xr.Dataset) -> str:
-    grid, times, tracks = grid_of(s1), s1["time"].to_numpy(), s1["track"].to_numpy()
-    height, width = pixel_metres(grid)
-    crs = f"EPSG:{grid.crs.epsg}" if grid.crs.epsg else grid.crs.proj.name
-    skipped = s1.attrs["skipped"].splitlines()
+def overview(cube: xr.Dataset) -> str:
+    skipped = cube.attrs["skipped"].splitlines()
     if len(skipped) > _LISTED_FILES:
         skipped[_LISTED_FILES:] = [f"and {len(skipped) - _LISTED_FILES} more"]
     sections = {
-        "Source": [s1.attrs["source"]],
-        "Files": [f"{s1.attrs['files']} ({s1.attrs['products']})"],
-        "Dates": [
-            f"{len(times)}, {span_of(times)}, in {len(set(calendar_months(times)))} calendar months"
-        ],
-        "Tracks": [_track_line(track, times[tracks == track]) for track in np.unique(tracks)],
-        "Bands": [
-            f"{name} in {array.units}, stored as {array.stored_as}" for name, array in s1.items()
-        ],
-        "Grid": [
-            f"{grid.width} x {grid.height} pixels of {width:.4g} x {height:.4g} m, {crs}",
-            bounds_in_degrees(grid),
-        ],
+        "Source": [cube.attrs["source"]],
+        "Files": [f"{cube.attrs['files']} ({cube.attrs['products']})"],
+    }
+    if "time" in cube.dims:
+        times = cube["time"].to_numpy()
+        months = len(set(calendar_months(times)))
+        sections["Dates"] = [f"{len(times)}, {span_of(times)}, in {months} calendar months"]
+    if "track" in cube.coords:
+        tracks = cube["track"].to_numpy()
+        sections["Tracks"] = [_track_line(one, times[tracks == one]) for one in np.unique(tracks)]
+    sections |= {
+        "Bands": [_band_line(array) for array in cube.values()],
+        "Masked": [cube.attrs["masked"]] if "masked" in cube.attrs else [],
+        "Grid": [grid_line(cube), bounds_in_degrees(grid_of(cube))],
         "Not read": skipped,
     }
     return "\n".join(
@@ -40,6 +38,19 @@ def overview(s1: xr.Dataset) -> str:
         for title, lines in sections.items()
         for index, line in enumerate(lines)
     )
+
+
+def grid_line(cube: xr.Dataset) -> str:
+    grid = grid_of(cube)
+    height, width = pixel_metres(grid)
+    crs = f"EPSG:{grid.crs.epsg}" if grid.crs.epsg else grid.crs.proj.name
+    return f"{grid.width} x {grid.height} pixels of {width:.4g} x {height:.4g} m, {crs}"
+
+
+def _band_line(array: xr.DataArray) -> str:
+    units = "" if array.units == "1" else f" in {array.units}"
+    stored = f", stored as {array.stored_as}" if "stored_as" in array.attrs else ""
+    return f"{array.name}{units}{stored}"
 
 
 def _track_line(track: int, times: np.ndarray) -> str:

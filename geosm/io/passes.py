@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
 from geosm.core.errors import InputError
-from geosm.io.scenes import Scene
+from geosm.io.scenes import Scene, plainest
 
-_SAME_PASS = timedelta(minutes=10)  # slices are 25 s apart, and orbits 99 minutes
+MOST_PASSES = 10_000
+SAME_PASS = timedelta(minutes=10)  # slices are 25 s apart, and orbits 99 minutes
 
 
 @dataclass
@@ -26,8 +27,8 @@ def group_passes(scenes: Sequence[Scene]) -> list[Pass]:
     passes: list[Pass] = []
     latest = datetime.min
     for moment, scene in sorted(_timed(scenes), key=lambda item: item[0]):
-        untimed = _is_untimed(scene)
-        if moment - latest > (timedelta(0) if untimed else _SAME_PASS):
+        untimed = is_untimed(scene)
+        if moment - latest > (timedelta(0) if untimed else SAME_PASS):
             passes.append(Pass(moment, 0, []))
         passes[-1].scenes.append(scene)
         passes[-1].track = passes[-1].track or scene.track
@@ -40,7 +41,7 @@ def group_passes(scenes: Sequence[Scene]) -> list[Pass]:
     for scene in scenes:
         if scene.time is None and scene.track:
             static[scene.track].append(scene)
-    for scene in filter(_is_untimed, loose):  # such as an angle with a date, beside a timed VV
+    for scene in filter(is_untimed, loose):  # such as an angle with a date, beside a timed VV
         if scene.time and len(days[scene.time.date()]) == 1:
             days[scene.time.date()][0].scenes.append(scene)
     calibration = _common_calibration(passes)
@@ -50,6 +51,11 @@ def group_passes(scenes: Sequence[Scene]) -> list[Pass]:
         ]
         one.scenes = _best(kept + static[one.track])
     return passes
+
+
+def refuse_too_many(passes: int, name: str) -> None:
+    if passes > MOST_PASSES:
+        raise InputError(f"{name} has {passes:,} passes, and the limit is {MOST_PASSES:,}.")
 
 
 def _has_vv(one: Pass) -> bool:
@@ -81,13 +87,13 @@ def _common_calibration(passes: list[Pass]) -> str:
     )
 
 
-def _is_untimed(scene: Scene) -> bool:
+def is_untimed(scene: Scene) -> bool:
     return scene.time is not None and scene.time.time() == time()
 
 
 def _timed(scenes: Sequence[Scene]) -> list[tuple[datetime, Scene]]:
     """Scenes with only a date are kept apart, by a second each, if they are of other passes."""
-    untimed = [scene for scene in scenes if _is_untimed(scene)]
+    untimed = [scene for scene in scenes if is_untimed(scene)]
     both_directions = {1, 2} <= {scene.direction for scene in untimed}
     tracks_by_day = defaultdict(set)
     for scene in untimed:
@@ -97,9 +103,9 @@ def _timed(scenes: Sequence[Scene]) -> list[tuple[datetime, Scene]]:
         if scene.time is None:
             continue
         seconds = 0
-        if _is_untimed(scene) and scene.track:
+        if is_untimed(scene) and scene.track:
             seconds = sorted(tracks_by_day[scene.time] - {0}).index(scene.track)
-        elif _is_untimed(scene) and both_directions:
+        elif is_untimed(scene) and both_directions:
             seconds = scene.direction
         timed.append((scene.time + timedelta(seconds=seconds), scene))
     return timed
@@ -114,19 +120,4 @@ def _best(scenes: list[Scene]) -> list[Scene]:
     for scene in scenes:
         if scene.rank == ranks[scene.variable]:
             rivals[scene.variable, scene.band.source.grid].append(scene)
-    return [scene for group in rivals.values() for scene in _plainest(group)]
-
-
-def _plainest(rivals: list[Scene]) -> list[Scene]:
-    """'VV' wins over 'VV_anomaly'; between 'VV_lee' and 'VV_raw' the user must choose."""
-    if len(rivals) == 1:
-        return rivals
-    plain = min(rivals, key=lambda scene: len(scene.words))
-    for other in rivals:
-        if not plain.words <= other.words:
-            first, second = (f"{s.path} {s.band.name}".strip() for s in (plain, other))
-            raise InputError(
-                f"{first} and {second} both look like {plain.variable.upper()} of one pass over "
-                "the same ground. Choose one kind with a glob, or move the other away."
-            )
-    return [scene for scene in rivals if scene.words == plain.words]
+    return [scene for group in rivals.values() for scene in plainest(group)]

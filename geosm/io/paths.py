@@ -5,12 +5,13 @@ from __future__ import annotations
 import glob
 import os
 import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import cast
 
-from geosm.core.errors import InputError
+from geosm.core.errors import InputError, unreadable
 from geosm.io.gridded import NETCDF_SUFFIXES, is_zarr
 
 Paths = str | Path | Sequence[str | Path]
@@ -19,14 +20,22 @@ _SUFFIXES = (".tif", ".tiff", ".gtiff", ".img", *NETCDF_SUFFIXES)
 MOST_FILES = 200_000
 
 
-def find_rasters(source: Paths) -> list[Path]:
-    """Every raster once, as an absolute path, in the order given; folders at any depth."""
+def find_rasters(source: Paths, also: tuple[str, ...] = ()) -> list[Path]:
+    """Every raster once, as an absolute path, in the order given; folders at any depth.
+
+    Folders are searched for the suffixes `also` as well; with ".zip", archives count as folders.
+    """
     found: dict[Path, None] = {}
     for entry in _entries(source):
-        paths = list(islice(_expand(Path(entry).expanduser()), MOST_FILES + 1))
+        paths = list(islice(_expand(Path(entry).expanduser(), _SUFFIXES + also), MOST_FILES + 1))
         if not paths:
             raise InputError(
-                f"{entry} holds no GeoTIFF, NetCDF or Zarr file. Unpack any zip archives first."
+                f"{entry} holds no GeoTIFF, NetCDF or Zarr file. "
+                + (
+                    "Name any other raster by its own path."
+                    if also
+                    else "Unpack any zip archives first."
+                )
             )
         for path in sorted(paths, key=_numbers_in_order):
             found[Path(os.path.abspath(path))] = None  # noqa: PTH100 (a link keeps its own name)
@@ -56,33 +65,59 @@ def _entries(source: Paths) -> list[str | Path]:
     return cast(list[str | Path], entries)
 
 
-def _expand(path: Path) -> Iterator[Path]:
+def _expand(path: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
     if path.suffix.lower() == ".dim":  # SNAP keeps the bands beside its header
         path = path.with_suffix(".data")
-    if path.is_file():
+    if path.is_file() and not (path.suffix.lower() == ".zip" in suffixes):
         yield path
         return
-    matches = [path] if path.is_dir() else glob.glob(str(path), recursive=True)  # noqa: PTH207
+    matches = [path] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
+    if not path.exists() and path.suffix.lower() not in ("", ".zip"):
+        suffixes = (*suffixes, path.suffix.lower())  # a pattern such as *.dat names its own
     if not matches:
         raise InputError(f"Nothing is found at {path}. Check the path or pattern.")
     for match in matches:
-        yield from _walk(Path(match), set())
+        yield from _walk(Path(match), suffixes, set())
 
 
-def _walk(path: Path, visited: set[Path]) -> Iterator[Path]:
+def _walk(path: Path, suffixes: tuple[str, ...], visited: set[Path]) -> Iterator[Path]:
     if not path.is_dir():
-        if path.suffix.lower() in _SUFFIXES:
-            yield path
+        if path.suffix.lower() in suffixes:
+            yield from _members(path, suffixes) if path.suffix.lower() == ".zip" else [path]
     elif is_zarr(path):
         yield path
     elif (real := path.resolve()) not in visited:
         visited.add(real)
         for child in path.iterdir():
             if not child.name.startswith((".", "__MACOSX")):
-                yield from _walk(child, visited)
+                yield from _walk(child, suffixes, visited)
+
+
+def _members(archive: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            names = [Path(name) for name in opened.namelist() if "__MACOSX" not in name]
+    except (zipfile.BadZipFile, OSError) as error:
+        raise unreadable(archive, error) from error
+    readable = set(suffixes) - {".zip", *NETCDF_SUFFIXES}
+    inside = (name for name in names if not name.is_absolute() and ".." not in name.parts)
+    return [archive / name for name in inside if name.suffix.lower() in readable]
+
+
+def archive_of(path: Path) -> Path | None:
+    """The zip that a path leads into, if any."""
+    if ".zip" not in str(path).lower():
+        return None
+    return next((up for up in path.parents if up.suffix.lower() == ".zip" and up.is_file()), None)
+
+
+def gdal_name(path: Path) -> str:
+    archive = archive_of(path)
+    return f"/vsizip/{{{archive}}}/{path.relative_to(archive).as_posix()}" if archive else str(path)
 
 
 def stamp(path: Path) -> tuple[int, int]:
     """Size and time of change, which tell whether staged work still fits its inputs."""
+    path = archive_of(path) or path
     states = [part.stat() for part in (path.rglob("*") if path.is_dir() else [path])]
     return sum(state.st_size for state in states), max(state.st_mtime_ns for state in states)

@@ -22,7 +22,7 @@ from rasterio.errors import NotGeoreferencedWarning
 from geosm.core.errors import GridError, InputError
 from geosm.core.grid import Window, on_earth
 from geosm.io.naming import time_in_tags
-from geosm.io.paths import stamp
+from geosm.io.paths import archive_of, gdal_name, stamp
 from geosm.io.snap import snap_band_tags, snap_scene_tags
 from geosm.io.sources import Band, Fill, as_number, reading, squeezed_tags
 
@@ -48,7 +48,8 @@ class RasterFile:
         if self.stated_grid is None:
             raise GridError(
                 f"{self.name} has no CRS or no map grid, so its place on the ground is unknown. "
-                "Assign its CRS (rio edit-info --crs); raw GRD scenes need terrain correction."
+                "If it is a map, give its CRS with crs (--crs EPSG:32632). Raw GRD scenes need "
+                "terrain correction."
             )
         return on_earth(self.stated_grid, self.name)
 
@@ -59,7 +60,7 @@ class RasterFile:
     def opened(self) -> Iterator[Fill]:
         # The grid is known already, and parsing it again would take most of the time to open.
         options = {"GEOREF_SOURCES": "NONE"} if self.driver == "GTiff" else {}
-        with _UnplacedDataset(self.name, [self.driver], **options) as file:
+        with _UnplacedDataset(gdal_name(Path(self.name)), [self.driver], **options) as file:
 
             def fill(bands: Sequence[int], window: Window, out: np.ndarray) -> None:
                 spans = tuple((span.start, span.stop) for span in window)
@@ -81,11 +82,11 @@ class _UnplacedDataset(rasterio.DatasetReader):
         return [0.0, 1.0, 0.0, 0.0, 0.0, -1.0]
 
 
-def raster_bands(path: Path) -> list[Band]:
+def raster_bands(path: Path, crs: CRS | None = None) -> list[Band]:
     with reading(str(path)), warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
-        with rasterio.open(path) as file:
-            return _raster_bands(file, path)
+        with rasterio.open(gdal_name(path)) as file:
+            return _raster_bands(file, path, crs)
 
 
 @lru_cache(maxsize=1024)
@@ -93,12 +94,13 @@ def _shared_grid(shape: tuple[int, int], transform: Affine, wkt: str) -> GeoBox:
     return GeoBox(shape, transform, CRS(wkt))
 
 
-def _raster_bands(file: rasterio.DatasetReader, path: Path) -> list[Band]:
-    placed = file.crs and not file.transform.is_identity
+def _raster_bands(file: rasterio.DatasetReader, path: Path, crs: CRS | None = None) -> list[Band]:
+    wkt = crs.wkt if crs else file.crs and file.crs.wkt
+    placed = wkt and not file.transform.is_identity
     source = RasterFile(
         name=str(path),
         driver=file.driver,
-        stated_grid=_shared_grid(file.shape, file.transform, file.crs.wkt) if placed else None,
+        stated_grid=_shared_grid(file.shape, file.transform, wkt) if placed else None,
         tile=file.block_shapes[0],
         interleaved=file.interleaving == Interleaving.pixel,
         has_mask=MaskFlags.per_dataset in file.mask_flag_enums[0],
@@ -106,8 +108,8 @@ def _raster_bands(file: rasterio.DatasetReader, path: Path) -> list[Band]:
     file_tags = squeezed_tags(file.tags())
     name_says_all = file.count == 1 and re.search(r"\d{8}T\d{6}.*_V[VH]", path.stem)
     unnamed = file.driver == "GTiff" and not any(file.descriptions) and not name_says_all
-    snap_tags = snap_band_tags(path) if unnamed else {}
-    if file.driver == "ENVI":
+    snap_tags = snap_band_tags(path) if unnamed and not archive_of(path) else {}
+    if file.driver == "ENVI" and not archive_of(path):
         file_tags |= snap_scene_tags(path)
         needed = file.count * file.height * file.width * np.dtype(file.dtypes[0]).itemsize
         if path.stat().st_size < needed:  # GDAL would read zeros, and report nothing

@@ -8,40 +8,32 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 from odc.geo.geobox import GeoBox
 
 from geosm.core import grid as grids
+from geosm.core.background import in_background
 from geosm.core.cells import CellMeans, to_decibels
 from geosm.core.grid import Window, overlap, relative, shape_of
 from geosm.core.windows import Tiling, cut
 from geosm.io.areas import pixels_inside
-from geosm.io.encoding import Encoding
+from geosm.io.decoding import Decoder, Layer, Slot, downloads_for
+from geosm.io.encoding import ELEVATION, Encoding
 from geosm.io.raster_source import gdal_settings
-from geosm.io.resampling import Resampler, samples_per_pixel
+from geosm.io.remote.source import CachedSource
+from geosm.io.resampling import Place, place_of
 from geosm.io.sources import OneOpenSource, Source
 
 _PIECE_VALUES = 1 << 20  # about what the processor's cache holds
 _MOSAIC_PIECE_VALUES = 12 << 20  # larger, as each piece of a shifted grid splits tiles
 _FEWEST_PIECE_PIXELS = 1 << 15
 _MOST_PIECE_VALUES = 40 << 20
-
-Slot = tuple[int, str]  # time step and variable
-
-
-@dataclass(frozen=True)
-class Layer:
-    source: Source
-    band: Any
-    variable: str
-    step: int
-    encoding: Encoding
 
 
 class Frame(NamedTuple):
@@ -54,21 +46,19 @@ class Frame(NamedTuple):
     pixel_counts: np.ndarray | None = None
 
 
-class _Place(NamedTuple):
-    window: Window
-    aligned: bool
-    samples: int
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Reader:
-    """Layers on the grid `pixels`, masked to `area` and averaged over `factor`² pixels."""
+    """Layers on the grid `pixels`, masked to `area` and averaged over `factor`² pixels.
+
+    With `repeats`, pixels that are a whole multiple of the grid's are repeated, not interpolated.
+    """
 
     layers: tuple[Layer, ...]
     steps: int
     pixels: GeoBox
     factor: int = 1
     area: shapely.Geometry | None = None
+    repeats: bool = False
 
     @cached_property
     def grid(self) -> GeoBox:
@@ -83,15 +73,22 @@ class Reader:
         layers = tuple(layer for layer in self.layers if layer.variable in variables)
         return replace(self, layers=layers, factor=self.factor * factor)
 
+    def between(self, start: int, stop: int) -> Reader:
+        """A reader of these steps only."""
+        layers = (la for la in self.layers if start <= la.step < stop)
+        moved = tuple(replace(layer, step=layer.step - start) for layer in layers)
+        return replace(self, layers=moved, steps=stop - start)
+
     @cached_property
     def token(self) -> str:
-        sources = {source: index for index, source in enumerate(self._places)}
+        layers = [*self.layers, *(layer.mask for layer in self.layers if layer.mask)]
+        sources = {source: n for n, source in enumerate(dict.fromkeys(la.source for la in layers))}
         facts = (
-            [(source.identity(), tuple(source.grid.affine)) for source in sources],
             [
-                (sources[la.source], la.band, la.variable, la.step, la.encoding)
-                for la in self.layers
+                (source.identity(), tuple(source.grid.affine), str(source.grid.crs))
+                for source in sources
             ],
+            [(sources[la.source], la.band, *la.slot, la.encoding, bool(la.mask)) for la in layers],
             (self.steps, self.factor, self.pixels.shape.yx, tuple(self.pixels.affine)),
             (self.pixels.crs.wkt, self.area and self.area.wkb),
         )
@@ -101,15 +98,10 @@ class Reader:
         return self.token
 
     @cached_property
-    def _places(self) -> dict[Source, _Place]:
-        by_grid: dict[int, _Place] = {}
-        for layer in self.layers:
-            if id(grid := layer.source.grid) not in by_grid:
-                aligned = grids.placement(grid, self.pixels) is not None
-                sides = (1.0, 1.0) if aligned else map(grids.pixel_side, (self.pixels, grid))
-                window = grids.footprint(grid, self.pixels)
-                by_grid[id(grid)] = _Place(window, aligned, samples_per_pixel(*sides))
-        return {layer.source: by_grid[id(layer.source.grid)] for layer in self.layers}
+    def _places(self) -> dict[Source, Place]:
+        by_id = {id(layer.source.grid): layer.source.grid for layer in self.layers}
+        places = {key: place_of(grid, self.pixels, self.repeats) for key, grid in by_id.items()}
+        return {layer.source: places[id(layer.source.grid)] for layer in self.layers}
 
     @cached_property
     def batches(self) -> list[list[Layer]]:
@@ -135,9 +127,7 @@ class Reader:
         return tilings.most_common(1)[0][0]
 
     def _tiling_of(self, source: Source) -> Tiling:
-        window, aligned, _ = self._places[source]
-        if aligned:
-            return Tiling(*source.tile, window[0].start, window[1].start)
+        window = self._places[source].window
         sizes = zip(source.tile, shape_of(window), source.grid.shape.yx, strict=True)
         height, width = (max(1, -(-tile * placed // stored)) for tile, placed, stored in sizes)
         return Tiling(height, width, window[0].start, window[1].start)
@@ -171,8 +161,10 @@ class Reader:
         outside = None
         if self.area is not None:
             outside = ~pixels_inside(self.area, grids.cropped(self.pixels, origin))
-        with gdal_settings(), OneOpenSource() as opened:
-            for batch in self.batches[batches]:
+        chosen = self.batches[batches]
+        ahead = [self._downloads(batch, wanted) for batch in chosen]
+        with gdal_settings(), OneOpenSource() as opened, in_background(ahead) as arrivals:
+            for batch, _ in zip(chosen, arrivals, strict=True):
                 yield from self._batch_frames(opened, batch, origin, wanted, outside)
 
     def _batch_frames(
@@ -185,12 +177,12 @@ class Reader:
     ) -> Iterator[Frame]:
         slots: dict[Slot, list[Layer]] = defaultdict(list)
         for layer in batch:
-            slots[layer.step, layer.variable].append(layer)
+            slots[layer.slot].append(layer)
         # Values are only ever blended as power; a layer that stands alone goes straight to dB.
         blended = {
             slot
             for slot, layers in slots.items()
-            if self.factor > 1 or len(layers) > 1 or not self._places[layers[0].source].aligned
+            if self.factor > 1 or len(layers) > 1 or not self._places[layers[0].source].repeat
         }
         in_power = {slot for slot in blended if slots[slot][0].encoding.is_backscatter}
         height, width = (size // self.factor for size in shape_of(origin))
@@ -200,7 +192,7 @@ class Reader:
             if hidden is not None and hidden.all():
                 continue
             for slot, parts in self._read_piece(opened, batch, piece, in_power).items():
-                covered, values = _mosaic(parts)
+                covered, values = _mosaic(parts, slots[slot][0].encoding)
                 at = relative(covered, origin)
                 if outside is not None:
                     np.copyto(values, np.float32(np.nan), where=outside[at])
@@ -221,9 +213,9 @@ class Reader:
         top, left = reached[0].start, reached[1].start
         tiling = self._tiling_of(sources[0])
         tiling = replace(tiling, top=tiling.top - top, left=tiling.left - left)
-        one_grid = all(place.aligned and place is places[0] for place in places)
+        one_grid = all(place.repeat and place is places[0] for place in places)
         values = _PIECE_VALUES if one_grid else _MOSAIC_PIECE_VALUES
-        bands = len({(layer.step, layer.variable) for layer in batch})
+        bands = len({layer.slot for layer in batch})
         pixels, most = max(values // bands, _FEWEST_PIECE_PIXELS), _MOST_PIECE_VALUES // bands
         for _, (rows, columns) in cut(shape_of(reached), tiling, pixels, most):
             yield (
@@ -234,35 +226,49 @@ class Reader:
     def _read_piece(
         self, opened: OneOpenSource, batch: list[Layer], piece: Window, in_power: set[Slot]
     ) -> dict[Slot, list[tuple[Window, np.ndarray]]]:
+        parts: dict[Slot, list[tuple[Window, np.ndarray]]] = defaultdict(list)
+        decoder = Decoder(opened)
+        for layers, covered, mover, needed in self._reads(batch, piece):
+            for layer, values in zip(layers, decoder.read(layers, needed, in_power), strict=True):
+                parts[layer.slot].append((covered, mover(values)))
+        return parts
+
+    def _reads(
+        self, batch: list[Layer], window: Window
+    ) -> Iterator[tuple[list[Layer], Window, Callable[[np.ndarray], np.ndarray], Window]]:
+        """For each source: its layers, what they cover, how they get there, and what to read."""
         by_source: dict[Source, list[Layer]] = defaultdict(list)
         for layer in batch:
             by_source[layer.source].append(layer)
-        parts: dict[Slot, list[tuple[Window, np.ndarray]]] = defaultdict(list)
         for source, layers in by_source.items():
             place = self._places[source]
-            if (covered := overlap(piece, place.window)) is None:
-                continue
-            resampler = None if place.aligned else Resampler(source.grid, self.pixels, covered)
-            needed = resampler.needed if resampler else relative(covered, place.window)
-            if needed is None:
-                continue
-            stored = opened.read(source, [layer.band for layer in layers], needed)
-            for layer, values in zip(layers, stored, strict=True):
-                slot = layer.step, layer.variable
-                values = layer.encoding.decode(values, source.name, slot in in_power)
-                parts[slot].append(
-                    (covered, resampler(values, place.samples) if resampler else values)
-                )
-        return parts
+            if (covered := overlap(window, place.window)) and (
+                mover := place.mover(covered)
+            ).needed:
+                yield layers, covered, mover, mover.needed
+
+    def _downloads(self, batch: list[Layer], window: Window) -> list[Callable[[], None]]:
+        remote = [layer for layer in batch if isinstance(layer.source, CachedSource)]
+        reads = self._reads(remote, window)
+        return [job for layers, _, _, needed in reads for job in downloads_for(layers, needed)]
 
 
-def _mosaic(parts: list[tuple[Window, np.ndarray]]) -> tuple[Window, np.ndarray]:
+def _mosaic(
+    parts: list[tuple[Window, np.ndarray]], encoding: Encoding
+) -> tuple[Window, np.ndarray]:
     """The parts as one array, averaged where they overlap."""
     if len(parts) == 1:
         return parts[0]
     covered = grids.hull([window for window, _ in parts])
     means = CellMeans(shape_of(covered), 1)
+    # Tiles of elevation are often padded with 0, which is also the sea: it counts only alone.
+    zeros = np.zeros(shape_of(covered), bool) if encoding.kind == ELEVATION else None
     for window, values in parts:
-        rows, columns = relative(window, covered)
+        rows, columns = at = relative(window, covered)
+        if zeros is not None:
+            zeros[at] |= (is_zero := values == 0)
+            values[is_zero] = np.nan
         means.add(values, rows.start, columns.start)
+    if zeros is not None:
+        means.counts[zeros & (means.counts == 0)] = 1
     return covered, means.finish()

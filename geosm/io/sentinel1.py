@@ -3,32 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from geosm.core.errors import InputError, OptionError, warn
+from geosm.core.errors import OptionError, warn
 from geosm.core.grid import coords_of, north_up
 from geosm.core.periods import Period, in_period
 from geosm.core.tracks import assign_tracks, track_name
-from geosm.core.variables import describe
 from geosm.io.areas import Area
 from geosm.io.catalog import Catalog, CatalogPaths
 from geosm.io.cubes import arrays_of
 from geosm.io.dating import date_scenes
-from geosm.io.passes import group_passes
-from geosm.io.paths import Paths, find_rasters, name_of
-from geosm.io.reader import Layer, Reader
-from geosm.io.scenes import name_bands, read_headers
+from geosm.io.decoding import Layer
+from geosm.io.labelling import labels, origin, products_of
+from geosm.io.passes import group_passes, refuse_too_many
+from geosm.io.paths import find_rasters
+from geosm.io.reader import Reader
+from geosm.io.remote.finding import is_remote, remote_scenes, source_name
+from geosm.io.remote.volume import announce_downloads
+from geosm.io.scenes import Files, name_backscatter, read_headers
 from geosm.io.target import Like, choose_target
 from geosm.io.units import Stated, settle_encodings
 
-MOST_PASSES = 10_000
 _VARIABLES = ("vv", "vh", "angle")
 
 
 def open_sentinel1(
-    source: Paths,
+    source: Any,
     aoi: Area = None,
     time: Period = None,
     resolution: float | str | None = None,
@@ -42,7 +46,11 @@ def open_sentinel1(
     bands: str | Sequence[str] | None = None,
     dates: Sequence[object] | None = None,
     day_first: bool | None = None,
+    crs: object = None,
     catalog: CatalogPaths = None,
+    collection: str | None = None,
+    project: str | None = None,
+    cache: str | Path | None = None,
 ) -> xr.Dataset:
     """Open geocoded Sentinel-1 files as `vv` and `vh` in dB and `angle` in degrees.
 
@@ -51,7 +59,8 @@ def open_sentinel1(
     Parameters
     ----------
     source
-        A GeoTIFF, NetCDF or Zarr path, a folder, a glob, or a list of these.
+        A GeoTIFF, NetCDF or Zarr path, a folder, a glob, or a list of these; or a service:
+        "earthengine", "planetary-computer", or a STAC API, catalog or items.
     aoi
         A vector file, a GeoDataFrame, or west, south, east, north in degrees: clips and masks.
     time
@@ -71,23 +80,31 @@ def open_sentinel1(
         The dates of an undated stack, in band order.
     day_first
         Whether 01-02-2020 in a name is the first of February.
+    crs
+        The CRS of files that state none, or a wrong one.
     catalog
         YAML files or folders that describe your own products.
+    collection, project, cache
+        For a service: its product, your Earth Engine project, and the folder for downloads.
     """
     source = list(source) if isinstance(source, Iterator) else source  # as from Path.glob
     stated = Stated(units, scale, offset, nodata)
     known = Catalog("sentinel-1", catalog)
-    files = read_headers(find_rasters(source), known)
-    found = date_scenes(name_bands(files, known, bands), known, dates, day_first)
+    files: Files = {}
+    if is_remote(source, known):
+        found = remote_scenes(
+            source, known, aoi, time, resolution, like, collection, project, cache
+        )
+    else:
+        files = read_headers(find_rasters(source), known, crs)
+        found = date_scenes(name_backscatter(files, known, bands), known, dates, day_first)
+    name = source_name(source, known)
     backscatter = [scene.band.source for scene in found if scene.variable == "vv"]
     target = choose_target(list(dict.fromkeys(backscatter)), aoi, resolution, like)
     elsewhere = {scene.path for scene in found if not target.reaches(scene.band.source)}
     passes = group_passes([scene for scene in found if scene.path not in elsewhere])
     used = elsewhere | {scene.path for one in passes for scene in one.scenes}
-    if len(passes) > MOST_PASSES:
-        raise InputError(
-            f"{name_of(source)} has {len(passes):,} passes, and the limit is {MOST_PASSES:,}."
-        )
+    refuse_too_many(len(passes), name)
     times = np.array([one.time for one in passes], "M8[ns]")
     all_tracks = assign_tracks(times, np.array([one.track for one in passes]))
     kept = in_period(times, time) & _on_tracks(all_tracks, tracks)
@@ -102,7 +119,7 @@ def open_sentinel1(
         )
     ]
     reader = Reader(tuple(layers), len(passes), target.pixels, target.factor, target.area)
-    products = sorted({scene.product.name for scene in scenes if scene.variable == "vv"})
+    products = products_of(scenes)
     if len(products) > 1:
         warn(
             f"The record mixes products ({', '.join(products)}). A difference in their "
@@ -111,17 +128,12 @@ def open_sentinel1(
     arrays = arrays_of(reader)
     cube = xr.Dataset(
         {
-            name: (("time", "y", "x"), arrays[name], describe(name) | _stored_as(layers, name))
-            for name in _VARIABLES
-            if name in arrays
+            variable: (("time", "y", "x"), arrays[variable], labels(layers, variable))
+            for variable in _VARIABLES
+            if variable in arrays
         },
         {"time": times[kept], "track": ("time", all_tracks[kept]), **coords_of(reader.grid, like)},
-        {
-            "source": name_of(source),
-            "products": ", ".join(products),
-            "files": len({scene.path for scene in scenes}),
-            "skipped": "\n".join(path.name for path in files if path not in used),
-        },
+        origin(name, scenes, files, used) | announce_downloads(name, scenes, reader.pixels),
     )
     if target.factor == 1 and north_up(first := backscatter[0].grid).crs == reader.grid.crs:
         # Lets later steps keep to the files' tiles, whatever the area cut off.
@@ -136,8 +148,3 @@ def _on_tracks(found: np.ndarray, wanted: Sequence[int] | None) -> np.ndarray:
         there = ", ".join(f"{track} ({track_name(track)})" for track in np.unique(found))
         raise OptionError(f"There is no track {missing.pop()}; the files have {there}.")
     return np.isin(found, wanted)
-
-
-def _stored_as(layers: list[Layer], variable: str) -> dict[str, str]:
-    encodings = {layer.encoding for layer in layers if layer.variable == variable}
-    return {"stored_as": "; ".join(sorted({str(encoding) for encoding in encodings}))}

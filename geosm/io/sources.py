@@ -17,6 +17,7 @@ from rasterio.errors import RasterioError
 from geosm.core.errors import InputError, unreadable
 from geosm.core.grid import Window, shape_of
 from geosm.io.naming import squeezed
+from geosm.io.paths import archive_of
 
 # Fills a (band, y, x) array with the numbers stored in these bands and this window.
 Fill = Callable[[Sequence[Any], Window, np.ndarray], None]
@@ -90,7 +91,7 @@ def reading(name: str) -> Iterator[None]:
             raise
         # GDAL's own errors cannot be pickled, and would turn this one into a bare Exception.
         cause, error.__cause__, error.__context__ = str(error.__cause__ or error), None, None
-        if not Path(name).exists():
+        if not (archive_of(Path(name)) or Path(name)).exists():
             raise InputError(
                 f"{name} is not found. On a cluster, every worker must see the input files "
                 "under the same paths."

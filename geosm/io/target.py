@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -45,12 +45,14 @@ def choose_target(
     aoi: Area = None,
     resolution: float | str | None = None,
     like: Like | None = None,
+    finest: bool = False,
 ) -> Target:
+    """The sources' commonest pixels, or with `finest` the commonest of their smallest."""
     metres = grids.metres_from(resolution)
     if like is not None and metres is not None:
         raise OptionError("Give either like or resolution: like already fixes the cell size.")
     polygons = None if aoi is None else read_polygons(aoi)
-    template = None if like is None else grids.north_up(_grid_like(like))
+    template = None if like is None else grid_like(like)
     uses = Counter(source.grid for source in sources)
     everywhere = list(uses)
     if polygons is not None:
@@ -69,11 +71,11 @@ def choose_target(
             raise _apart(
                 f"The grid to match ({grids.bounds_in_degrees(template)})", everywhere, sources[0]
             )
-        cells, side = template, grids.pixel_side(_commonest(uses))
+        cells, side = template, grids.pixel_side(_commonest(uses, finest))
         factor = samples_per_pixel(grids.pixel_side(cells), side)
         pixels = grids.refined(cells, factor)
     else:
-        pixels, factor = _own_pixels(_commonest(uses), metres)
+        pixels, factor = _own_pixels(_commonest(uses, finest), metres)
         window = grids.hull([grids.footprint(grid, pixels) for grid in uses])
         if polygons is not None:
             around = window_around(outline_in(polygons, pixels), pixels)
@@ -90,25 +92,34 @@ def choose_target(
     return Target(pixels, factor, area, set(everywhere) - set(uses))
 
 
-def _grid_like(like: Like) -> GeoBox:
+def grid_like(like: Like) -> GeoBox:
     if not isinstance(like, str | Path):
-        return grids.grid_of(like, "like")
+        return grids.north_up(grids.grid_of(like, "like"))
     if not (bands := bands_in(find_rasters(like)[0])):
         raise GridError(f"{like} has no map whose grid could be used.")
-    return bands[0].source.grid
+    return grids.north_up(bands[0].source.grid)
 
 
 def _meet(first: GeoBox, second: GeoBox) -> bool:
     return grids.overlap(grids.footprint(first, second), grids.whole(second)) is not None
 
 
-def _commonest(uses: Counter[GeoBox]) -> GeoBox:
+def by_lattice(every: Iterable[GeoBox]) -> dict[GeoBox, list[GeoBox]]:
+    """Grids whose pixels coincide, under the first of them."""
+    found: dict[GeoBox, list[GeoBox]] = {}
+    for grid in every:
+        known = (other for other in list(found)[:16] if grids.placement(grid, other))
+        found.setdefault(next(known, grid), []).append(grid)
+    return found
+
+
+def _commonest(uses: Counter[GeoBox], finest: bool) -> GeoBox:
     """A grid whose pixels most files share, so that the fewest are resampled."""
-    lattices: dict[GeoBox, int] = {}
-    for grid, count in uses.items():
-        known = (other for other in list(lattices)[:16] if grids.placement(grid, other))
-        lattice = next(known, grid)
-        lattices[lattice] = lattices.get(lattice, 0) + count
+    lattices = {first: sum(uses[g] for g in alike) for first, alike in by_lattice(uses).items()}
+    if finest:
+        sides = {lattice: grids.pixel_side(lattice) for lattice in lattices}
+        least = min(sides.values())
+        lattices = {g: n for g, n in lattices.items() if samples_per_pixel(sides[g], least) == 1}
     kinds: Counter[tuple[CRS, float]] = Counter()
     for lattice, count in lattices.items():
         kinds[lattice.crs, lattice.affine.a] += count

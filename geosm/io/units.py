@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -16,20 +16,17 @@ from typing import NamedTuple
 import numpy as np
 
 from geosm.core.errors import OptionError, UnitsError
-from geosm.core.grid import Window
 from geosm.io.encoding import ANGLE, DECIBELS, POWER, Encoding, unit_kind
 from geosm.io.raster_source import gdal_settings
+from geosm.io.samples import Samples, spread_out
 from geosm.io.scenes import Scene
-from geosm.io.sources import OneOpenSource, Source
+from geosm.io.sources import OneOpenSource
 
 _PLAUSIBLE_DB = (-45.0, 8.0)  # for the median of a scene
 _SAMPLED_BANDS = 3
-_SAMPLE_SIDE = 128
-_ENOUGH_VALUES = 100
 # Land darker than these medians as amplitude would be below -14 dB (VV) or -23 dB (VH).
 _SURELY_POWER = {"vv": 0.2, "vh": 0.07}
 _AMPLITUDE_LIKE_RATIO = 2.6  # VV over VH is about 5 in power, and its root in amplitude
-_UNDECLARED_FILLS = (0.0, -99.0, -999.0, -9999.0, -32768.0, 65535.0)
 
 
 @dataclass(frozen=True)
@@ -44,6 +41,8 @@ class Stated:
     def __post_init__(self) -> None:
         if self.units is not None and unit_kind(self.units) is None:
             raise OptionError(f"units must be dB, power or amplitude, and was {self.units!r}.")
+        if isinstance(self.offset, str):
+            raise OptionError(f"offset must be a number, and was {self.offset!r}.")
 
 
 class _Claims(NamedTuple):
@@ -64,7 +63,7 @@ def settle_encodings(scenes: Sequence[Scene], stated: Stated) -> list[Encoding]:
         groups[_claims(scene, stated)].append(scene)
     settled: dict[int, Encoding] = {}
     with gdal_settings(), OneOpenSource() as opened:
-        samples = _Samples(scenes, opened)
+        samples = Samples(scenes, opened)
         for claims, members in groups.items():
             settled |= _settle(claims, members, samples)
     return [settled[id(scene)] for scene in scenes]
@@ -97,11 +96,13 @@ def _claims(scene: Scene, stated: Stated) -> _Claims:
     return _Claims(is_angle, declared, suggested, tuple(scalings), nodata, integer, product.name)
 
 
-def _settle(claims: _Claims, scenes: list[Scene], samples: _Samples) -> dict[int, Encoding]:
+def _settle(claims: _Claims, scenes: list[Scene], samples: Samples) -> dict[int, Encoding]:
+    if all(scene.product.provider for scene in scenes) and (kind := _known_kind(claims)):
+        return dict.fromkeys(map(id, scenes), Encoding(kind, *claims.scalings[0], claims.nodata))
     chosen: list[Scene] = []
     for variable in dict.fromkeys(scene.variable for scene in scenes):
         bands = [scene for scene in scenes if scene.variable == variable]
-        with_values = (s for s in _spread_out(bands) if samples.of(s, claims.nodata).size)
+        with_values = (s for s in spread_out(bands) if samples.of(s, claims.nodata).size)
         chosen += islice(with_values, _SAMPLED_BANDS)
     negative = {bool(np.median(samples.of(scene, claims.nodata)) < 0) for scene in chosen}
     passes = defaultdict(list)
@@ -119,16 +120,14 @@ def _settle(claims: _Claims, scenes: list[Scene], samples: _Samples) -> dict[int
     return dict.fromkeys(map(id, scenes), encoding)
 
 
-def _spread_out(bands: list[Scene]) -> list[Scene]:
-    """The first, last and middle band, then the rest, which stand in for any that are empty."""
-    order = dict.fromkeys([0, len(bands) - 1, len(bands) // 2, *range(len(bands))])
-    return [bands[index] for index in order]
+def _known_kind(claims: _Claims) -> str | None:
+    """A service's catalog entry is taken at its word, as a sample would be a download."""
+    return ANGLE if claims.is_angle else claims.declared or claims.suggested
 
 
-def _decide(claims: _Claims, scenes: list[Scene], samples: _Samples, wide: bool) -> Encoding:
+def _decide(claims: _Claims, scenes: list[Scene], samples: Samples, wide: bool) -> Encoding:
     if not scenes:  # nothing but nodata, so nothing can be misread
-        assumed = ANGLE if claims.is_angle else claims.declared or claims.suggested or DECIBELS
-        return Encoding(assumed, *claims.scalings[0], claims.nodata)
+        return Encoding(_known_kind(claims) or DECIBELS, *claims.scalings[0], claims.nodata)
     pooled = defaultdict(list)
     for scene in scenes:
         pooled[scene.variable].append(samples.of(scene, claims.nodata, wide))
@@ -193,49 +192,3 @@ def _angle_encoding(claims: _Claims, median: float, scene: Scene) -> Encoding:
         f"{scene.path}: the typical angle is {median:.4g}, which is no incidence angle in degrees "
         "or radians. Store its scale in the file, or leave the angles out."
     )
-
-
-class _Samples:
-    """Stored values from a few small windows, read once for all the bands of a pack."""
-
-    def __init__(self, scenes: Sequence[Scene], opened: OneOpenSource) -> None:
-        self._opened = opened
-        self._packs: dict[tuple, list] = defaultdict(list)
-        for scene in scenes:
-            self._packs[self._pack(scene)].append(scene.band.key)
-        self._read: dict[tuple, dict] = {}
-
-    @staticmethod
-    def _pack(scene: Scene) -> tuple[Source, Hashable]:
-        return scene.band.source, scene.band.source.pack(scene.band.key)
-
-    def of(self, scene: Scene, nodata: tuple[float, ...], wide: bool = False) -> np.ndarray:
-        found, source, pack = [], scene.band.source, self._pack(scene)
-        with np.errstate(over="ignore"):
-            fills = np.array([*nodata, *_UNDECLARED_FILLS], np.float32)
-        for index, window in enumerate(_sample_windows(source)):
-            if (pack, index) not in self._read:
-                keys = self._packs[pack]
-                thinned = self._opened.read(source, keys, window)[:, ::2, ::2].copy()
-                self._read[pack, index] = dict(zip(keys, thinned, strict=True))
-            values = self._read[pack, index][scene.band.key]
-            found.append(values[(np.abs(values) < 1e30) & ~np.isin(values, fills)])
-            if sum(map(len, found)) >= _ENOUGH_VALUES and (index >= 8 or not wide):
-                break
-        return np.concatenate(found)
-
-
-def _sample_windows(source: Source) -> Iterator[Window]:
-    """The middle first, then ever finer spreads over the raster."""
-    counts = [-(-size // _SAMPLE_SIDE) for size in source.grid.shape.yx]
-    seen = set()
-    for parts in (1, 3, 9):
-        rows, columns = (((np.arange(parts) + 0.5) * count / parts).astype(int) for count in counts)
-        for at in ((int(row), int(column)) for row in rows for column in columns):
-            if at not in seen:
-                seen.add(at)
-                down, across = (
-                    slice(index * _SAMPLE_SIDE, min((index + 1) * _SAMPLE_SIDE, size))
-                    for index, size in zip(at, source.grid.shape.yx, strict=True)
-                )
-                yield down, across

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,19 +11,24 @@ import xarray as xr
 
 from geosm.core.errors import OptionError, OutputError, warn
 from geosm.core.grid import grid_of, pixel_side
-from geosm.core.periods import Period, in_period
+from geosm.core.options import take
+from geosm.core.periods import Period, in_period, limits_of
 from geosm.io.areas import Area, outline_in, read_polygons
+from geosm.io.catalog import Catalog
 from geosm.io.map_reading import came_from, open_maps
 from geosm.io.map_writing import write_maps
-from geosm.io.paths import Paths
+from geosm.io.remote.finding import is_remote
 from geosm.io.sentinel1 import open_sentinel1
 from geosm.io.weather import daily_rain, read_weather
 from geosm.mapping.summary import RetrievalSummary
+from geosm.mapping.wording import files_not_read, files_written
 from geosm.mapping.zones import Zones
-from geosm.sar.detection import change_detection
+from geosm.sar.detection import DEFAULT_METRES, change_detection
 from geosm.sar.references import References
 
 _WELL_COVERED = 0.9
+_SHORTEST_RECORD = pd.Timedelta(days=730)
+_FIRST_SCENES = pd.Timestamp("2014-10-01")
 
 
 @dataclass(frozen=True)
@@ -67,18 +70,12 @@ class Retrieval:
             for row in self.flags.itertuples()
             if row.cells
         ]
-        if self.skipped:
-            more = f" and {len(self.skipped) - 3} more" if len(self.skipped) > 3 else ""
-            lines.append(
-                f"Not read, as they add no Sentinel-1 layer: {', '.join(self.skipped[:3])}{more}."
-            )
-        written = dict.fromkeys(file.relative_to(self.folder).parts[0] for file in self.files)
-        names = [name if Path(name).suffix else f"{name}/" for name in written]
-        return "\n".join([*lines, f"Wrote to {self.folder}: {', '.join(names)}"])
+        lines += files_not_read(self.skipped, "Sentinel-1")
+        return "\n".join([*lines, files_written(self.folder, self.files)])
 
 
 def retrieve(
-    source: Paths | xr.Dataset,
+    source: Any,
     folder: str | Path,
     *,
     aoi: Area = None,
@@ -92,12 +89,13 @@ def retrieve(
 ) -> Retrieval:
     """Write saturation maps, their means by date, the flag counts and a quicklook to `folder`.
 
-    `time` selects the maps to write; references always use the whole record. `zones` are polygons
-    to report on, named by `zone_field`. `weather` masks frost and puts rain in the quicklook.
+    `time` selects the maps to write; references use the whole record, and from a service at least
+    two years. `zones` are polygons to report on, named by `zone_field`. `weather` masks frost and
+    puts rain in the quicklook.
     Any option of `open_sentinel1`, `change_detection` or `write_maps` may be added.
     """
     loading, detecting, writing = (
-        _take(options, function) for function in (open_sentinel1, change_detection, write_maps)
+        take(options, function) for function in (open_sentinel1, change_detection, write_maps)
     )
     if options:
         raise OptionError(f"retrieve has no option {next(iter(options))!r}.")
@@ -116,6 +114,8 @@ def retrieve(
         s1 = source
     else:
         like = {"like": references.pixels} if detecting.get("references") else {}
+        if is_remote(source, Catalog("sentinel-1", loading.get("catalog"))):
+            loading |= _service_options(time, detecting)
         s1 = open_sentinel1(source, aoi, **loading | like)
     if weather is not None:
         weather = read_weather(
@@ -157,6 +157,15 @@ def _from_to(first: str, last: str) -> str:
     return first if first == last else f"{first} to {last}"
 
 
-def _take(options: dict[str, Any], function: Callable[..., object]) -> dict[str, Any]:
-    names = inspect.signature(function).parameters
-    return {name: options.pop(name) for name in names if name in options}
+def _service_options(time: Period, detecting: dict[str, Any]) -> dict[str, Any]:
+    """A service sends only what is asked for, so the period must hold a record to fit on."""
+    if detecting.get("references"):
+        return {"time": time}
+    start, end = limits_of(time)
+    if start is not None:
+        today = pd.Timestamp.now("UTC").tz_convert(None)
+        lacking = _SHORTEST_RECORD - (min(end or today, today) - start)
+        if lacking > pd.Timedelta(days=1):
+            start = max(start - lacking.ceil("D"), min(start, _FIRST_SCENES))
+            end = end and max(end, start + _SHORTEST_RECORD - pd.Timedelta(1))
+    return {"time": (start, end), "resolution": detecting.get("resolution", DEFAULT_METRES)}

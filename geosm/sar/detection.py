@@ -17,7 +17,7 @@ from geosm.core.tracks import assign_tracks, seconds_of_day, track_name, track_n
 from geosm.core.variables import conform, describe, provenance
 from geosm.io.encoding import DECIBELS, unit_kind
 from geosm.io.layers import Raster
-from geosm.io.sentinel1 import MOST_PASSES
+from geosm.io.passes import MOST_PASSES
 from geosm.io.weather import read_weather
 from geosm.sar import derived
 from geosm.sar.blockwise import detect_cube

@@ -80,6 +80,19 @@ class CachedSource:
     def tile(self) -> tuple[int, int]:
         return self.remote.tile
 
+    @property
+    def region(self) -> Window:
+        """The window that holds the wanted tiles."""
+        if self.wanted is None or not self.wanted.any():
+            return whole(self.grid)
+        rows, columns = (
+            slice(int(at.min()) * tile, min(int(at.max() + 1) * tile, size))
+            for at, tile, size in zip(
+                self.wanted.nonzero(), self.tile, self.grid.shape, strict=True
+            )
+        )
+        return rows, columns
+
     def pack(self, band: Any) -> Hashable:
         return self.remote.pack(band)
 

@@ -1,0 +1,146 @@
+"""Choosing the tiles of one map of heights among files, and settling their units."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from geosm.core.errors import InputError, OptionError, UnitsError
+from geosm.core.grid import pixel_side, placement
+from geosm.core.lengths import implied_metres, metres_per
+from geosm.io.catalog import Catalog
+from geosm.io.encoding import CANOPY, ELEVATION, Encoding
+from geosm.io.naming import squeezed
+from geosm.io.scenes import Files, Scene, band_names
+
+_BY_FOLDER, _UNNAMED = 10, 20  # ranks, after those of the catalog's patterns
+_SAME_GROUND = 0.5  # of the smaller tile; neighbours overlap by less
+_SAME_SIZE = 0.05
+
+
+def height_tiles(files: Files, catalog: Catalog, band: str | int | None) -> list[Scene]:
+    """The best-named kind of map, with any unnamed tiles that continue it."""
+    (variable,) = catalog.fallback.bands
+    found = [
+        replace(scene, variable=variable)
+        for scenes in files.values()
+        if scenes and (scene := _band_of(scenes, catalog, band, alone=len(files) == 1))
+    ]
+    if not found:
+        path = max(files, key=lambda path: len(files[path]))
+        raise InputError(
+            f"No {catalog.title} is found in {path}: it has {band_names(files[path])}. Name the "
+            "file itself, and its band with band (--band), by name or number."
+        )
+    best = min(scene.rank for scene in found)
+    tiles = [scene for scene in found if scene.rank == best]
+    lattice = tiles[0].band.source.grid
+    unsure = (s for s in found if s.rank > max(best, _BY_FOLDER - 1) and _is_placed(s))
+    tiles += [scene for scene in unsure if placement(scene.band.source.grid, lattice)]
+    return _one_per_ground(tiles, catalog)
+
+
+def _is_placed(scene: Scene) -> bool:
+    try:
+        return scene.band.source.grid is not None
+    except InputError:
+        return False
+
+
+def _band_of(
+    scenes: list[Scene], catalog: Catalog, band: str | int | None, alone: bool
+) -> Scene | None:
+    if band is not None:
+        text = squeezed(band)
+        chosen = (s for n, s in enumerate(scenes, 1) if text in (str(n), squeezed(s.band.name)))
+        return next(chosen, None)
+    product, (_, stem, folder, *_) = scenes[0].product, [*scenes[0].names, ""]
+
+    def rank_in(name: str) -> int | None:
+        return min(catalog.variables_in(name, product).values(), default=None)
+
+    if len(scenes) == 1:
+        if product is not catalog.fallback:
+            return scenes[0]
+        if not alone and any(
+            catalog.ignores(name, product) for name in (stem, scenes[0].band.name)
+        ):
+            return None
+        ranks = (rank_in(stem), rank_in(scenes[0].band.name))
+        weak = _UNNAMED if rank_in(folder) is None else _BY_FOLDER
+        return replace(scenes[0], rank=next((rank for rank in ranks if rank is not None), weak))
+    named = [replace(s, rank=rank) for s in scenes if (rank := rank_in(s.band.name)) is not None]
+    best = [scene for scene in named if scene.rank == min(other.rank for other in named)]
+    # Ground that is repeated along a time axis is the same ground; a canopy is not.
+    repeated = catalog.fallback.sensor == "dem" and len({scene.band.name for scene in best}) == 1
+    if len(best) > 1 and not repeated:
+        raise InputError(
+            f"{best[0].path} has several maps of {catalog.title}: {band_names(best)}. Choose one "
+            "with band (--band), by name or number."
+        )
+    return best[0] if best else None
+
+
+def _one_per_ground(tiles: list[Scene], catalog: Catalog) -> list[Scene]:
+    """'dem' wins over 'dem_filled'; a blend of two different maps would have steps in it."""
+    crs = tiles[0].band.source.grid.crs
+    extents = np.array([tile.band.source.grid.extent.to_crs(crs).geom for tile in tiles])
+    firsts, seconds = shapely.STRtree(extents).query(extents)
+    shared = shapely.area(shapely.intersection(extents[firsts], extents[seconds]))
+    areas = shapely.area(extents)
+    same = (shared > _SAME_GROUND * np.minimum(areas[firsts], areas[seconds])) & (firsts != seconds)
+    rivals = [(tiles[a], tiles[b]) for a, b in zip(firsts[same], seconds[same], strict=True)]
+    beaten = {
+        b.path for a, b in rivals if a.rank < b.rank or (a.rank == b.rank and a.words < b.words)
+    }
+    for first, second in rivals:
+        if not {first.path, second.path} & beaten and _kind(first) != _kind(second):
+            raise InputError(
+                f"{first.path} and {second.path} both look like {catalog.title} of the same "
+                "ground. Name one of them, or one kind with a glob."
+            )
+    return [tile for tile in tiles if tile.path not in beaten]
+
+
+def _kind(tile: Scene) -> tuple:
+    years = re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", tile.path.stem)
+    return tile.words, years, round(math.log(pixel_side(tile.band.source.grid)) / _SAME_SIZE)
+
+
+def height_encodings(
+    tiles: Sequence[Scene], units: str | None, scale: float | None, nodata: float | None
+) -> list[Encoding]:
+    if units is not None and metres_per(units) is None:
+        raise OptionError(f"units must be m, cm, ft or another length, and was {units!r}.")
+    encodings = []
+    for tile in tiles:
+        band, product = tile.band, tile.product
+        metres = metres_per(units or "") or _metres_stated(tile)
+        stored = scale or band.scale or next(iter(product.scale), 1.0)
+        offset = band.offset or product.offset or 0.0
+        # A fill in feet or centimetres can look like a height once it is scaled.
+        fills = (nodata, *band.nodata, product.nodata, -9999.0, -32768.0)
+        known = tuple(dict.fromkeys(f for f in fills if f is not None and not math.isnan(f)))
+        kind = ELEVATION if tile.variable == "elevation" else CANOPY
+        encodings.append(
+            Encoding(kind, stored * metres, offset * metres, known, valid_up_to=product.valid_up_to)
+        )
+    return encodings
+
+
+def _metres_stated(tile: Scene) -> float:
+    tags = tile.band.tags
+    for unit in (tags.get("units"), tags.get("unit"), tile.product.units):
+        if metres := metres_per(str(unit)):
+            return metres
+    if (metres := implied_metres(tile.band.source.grid.crs)) is None:
+        raise UnitsError(
+            f"{tile.path} has a grid in feet, and does not say whether its heights are too. "
+            "Give units (--units ft or --units m)."
+        )
+    return metres

@@ -1,0 +1,81 @@
+"""A look at a few stored values, to check what the metadata say of them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+
+import numpy as np
+
+from geosm.core.grid import Window, shape_of, whole
+from geosm.io.remote.source import CachedSource
+from geosm.io.scenes import Scene
+from geosm.io.sources import OneOpenSource, Source
+
+_SAMPLE_SIDE = 128
+_ENOUGH_VALUES = 100
+_WIDE_WINDOWS = 9
+_UNDECLARED_FILLS = (0.0, -99.0, -999.0, -9999.0, -32768.0, 65535.0)
+
+
+def spread_out(bands: list[Scene]) -> list[Scene]:
+    """The first, last and middle band, then those between, then the rest."""
+    spreads = (np.linspace(0, len(bands) - 1, count).round().astype(int) for count in (2, 3, 9, 33))
+    order = dict.fromkeys([*np.concatenate(list(spreads)).tolist(), *range(len(bands))])
+    return [bands[index] for index in order]
+
+
+class Samples:
+    """Stored values from a few small windows, read once for all the bands of a pack."""
+
+    def __init__(self, scenes: Sequence[Scene], opened: OneOpenSource) -> None:
+        self._opened = opened
+        self._packs: dict[tuple, list] = defaultdict(list)
+        for scene in scenes:
+            self._packs[self._pack(scene)].append(scene.band.key)
+        self._read: dict[tuple, dict] = {}
+
+    @staticmethod
+    def _pack(scene: Scene) -> tuple[Source, Hashable]:
+        return scene.band.source, scene.band.source.pack(scene.band.key)
+
+    def of(self, scene: Scene, nodata: tuple[float, ...], wide: bool = False) -> np.ndarray:
+        """Valid values: from the first window that has enough, or with `wide` from nine."""
+        found = []
+        for count, values in enumerate(self.windows(scene, nodata), start=1):
+            found.append(values[~np.isnan(values)])
+            if sum(map(len, found)) >= _ENOUGH_VALUES and (count >= _WIDE_WINDOWS or not wide):
+                break
+        return np.concatenate(found)
+
+    def windows(self, scene: Scene, nodata: tuple[float, ...]) -> Iterator[np.ndarray]:
+        """With NaN for fill, and the same pixels for all bands on one grid."""
+        source, pack = scene.band.source, self._pack(scene)
+        with np.errstate(over="ignore"):
+            fills = np.array([*nodata, *_UNDECLARED_FILLS], np.float32)
+        for index, window in enumerate(_sample_windows(source)):
+            if (pack, index) not in self._read:
+                keys = self._packs[pack]
+                thinned = self._opened.read(source, keys, window)[:, ::2, ::2].copy()
+                self._read[pack, index] = dict(zip(keys, thinned, strict=True))
+            values = self._read[pack, index][scene.band.key]
+            yield np.where((np.abs(values) < 1e30) & ~np.isin(values, fills), values, np.nan)
+
+
+def _sample_windows(source: Source) -> Iterator[Window]:
+    """The middle first, then ever finer spreads over the raster, or its part that is wanted."""
+    region = source.region if isinstance(source, CachedSource) else whole(source.grid)
+    counts = [-(-size // _SAMPLE_SIDE) for size in shape_of(region)]
+    seen = set()
+    for parts in (1, 3, 9):
+        rows, columns = (((np.arange(parts) + 0.5) * count / parts).astype(int) for count in counts)
+        for at in ((int(row), int(column)) for row in rows for column in columns):
+            if at not in seen:
+                seen.add(at)
+                down, across = (
+                    slice(
+                        start := span.start + n * _SAMPLE_SIDE, min(start + _SAMPLE_SIDE, span.stop)
+                    )
+                    for n, span in zip(at, region, strict=True)
+                )
+                yield down, across
