@@ -6,6 +6,7 @@ import re
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from affine import Affine
 from fake_earthengine.datasets import add_sentinel1
 from fake_earthengine.images import Grid, Refusal, inside
 from fake_earthengine.interpreter import evaluate
+from geosm.core import background
 
 PROJECT = "simulated-project"
 SECRETS = REFRESH_TOKEN, ACCESS_TOKEN = "1//simulated-refresh", "ya29.simulated-access"
@@ -173,7 +175,10 @@ def sign_in(folder, project=PROJECT):
 def running(folder, patch):
     """For a fixture: an empty service, with credentials stored and no session yet."""
     sign_in(folder)
-    yield install(Service({}), folder, patch)
+    # Downloads can outlive a failed read, and must end while the fake is still in place.
+    with ThreadPoolExecutor(background.DOWNLOADS_AT_ONCE) as pool:
+        patch.setattr(background, "_POOL", pool)
+        yield install(Service({}), folder, patch)
     ee.Reset()
 
 

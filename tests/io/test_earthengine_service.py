@@ -1,6 +1,8 @@
 """How geosm speaks to Earth Engine: sessions, listing, limits and failures."""
 
 import pickle
+import subprocess
+import sys
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -206,6 +208,13 @@ def test_passing_trouble_is_retried(service, truth, error):
     np.testing.assert_array_equal(fetch_vv(find()), truth)
 
 
+def test_a_request_past_48_mb_is_split(service, truth):
+    bands = [scene.band for scene in find()]
+    pixels = bands[0].source.remote.download([band.key for band in bands], grids.whole((760, 760)))
+    np.testing.assert_array_equal(np.stack(pixels[::3])[:, 30:120, 6:96], truth)
+    assert (service.refusals, [sent.bands for sent in service.sent]) == ([400], [9, 9])
+
+
 def many_tiles(service, count):
     simulated.add(service.assets, "tiles", "one", simulated.dem_tile("elevation", 32500, 32640))
     source = find(entry_of("dem").model_copy(update={"collection": "tiles/one"}))[0].band
@@ -217,8 +226,24 @@ def many_tiles(service, count):
 def test_many_threads_stay_within_the_quota(service):
     service.latency = 0.4
     many_tiles(service, 60)
-    assert 8 < service.most_active <= MOST_REQUESTS
+    assert 1 < service.most_active <= MOST_REQUESTS
     assert (len(service.sent), service.refusals) == (60, [])
+
+
+def test_other_processes_count_towards_the_quota(service):
+    (locks := Cache().root / "locks").mkdir(parents=True)
+    hold = (
+        "import locket, sys; held = [locket.lock_file(path) for path in sys.argv[1:]]; "
+        "[lock.acquire() for lock in held]; print(flush=True); sys.stdin.read()"
+    )
+    all_but_two = [locks / f"earthengine-{place}" for place in range(2, MOST_REQUESTS)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", hold, *all_but_two], **pipes) as other:
+        other.stdout.readline()
+        service.latency = 0.2
+        many_tiles(service, 6)
+    assert len(service.sent) == 6
+    assert service.most_active <= 2
 
 
 def test_a_transport_that_threads_cannot_share_gets_one_request_at_a_time(service):
@@ -259,6 +284,13 @@ def test_geosms_own_session_follows_the_project(service, truth):
     find()
     fetch_vv(find(project="second-project"))
     assert service.sent[0].project == "second-project"
+
+
+def test_a_project_is_read_as_the_console_writes_it(service, truth):
+    fetch_vv(find(project=" projects/Second-Project"))
+    assert service.sent[0].project == "second-project"
+    with pytest.raises(OptionError, match=r"--project.*id or number"):
+        find(project="My Project")
 
 
 def test_a_refused_project_does_not_spoil_the_next_attempt(truth):

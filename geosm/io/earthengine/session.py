@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import random
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -45,6 +46,12 @@ def connect(project: str | None) -> str | None:
 
 def connect_to(project: str | None) -> str | None:
     """As `connect`, for a project that the user named and that must be the one charged."""
+    project = project and str(project).strip().lower().removeprefix("projects/")
+    if project and not re.fullmatch(r"[a-z0-9.:-]+", project):
+        raise OptionError(
+            "project (--project) takes the id or number of a Google Cloud project, such as "
+            f"ee-my-name, and was {project!r}. The Cloud console shows it beside the name."
+        )
     in_use = connect(project)
     if project and in_use != project:
         raise OptionError(
