@@ -219,7 +219,6 @@ def terrain(
     *,
     output: Annotated[Path, Parameter(alias="-o")],
     hydrology: Switch = False,
-    canopy: Annotated[list[str] | None, Repeated] = None,
     gridding: Gridding | None = None,
     reading: HeightReading | None = None,
     service: Service | None = None,
@@ -236,13 +235,48 @@ def terrain(
         The folder to write. An earlier run's maps in it are replaced.
     hydrology
         Also write the filled DEM, flow accumulation and wetness index.
-    canopy
-        Canopy rasters, GEDI footprints or earthengine, to write on the same grid.
     """
     from geosm.mapping.covariates import map_terrain
 
     options = given(gridding, reading, service, storage, computing)
-    print(map_terrain(source, output, hydrology, canopy, **options))
+    print(map_terrain(source, output, hydrology, **options))
+
+
+@app.command
+def canopy(
+    source: Annotated[list[str], Repeated],
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    time: str | None = None,
+    percentile: int | None = None,
+    sensitivity: float | None = None,
+    gridding: Gridding | None = None,
+    reading: HeightReading | None = None,
+    service: Service | None = None,
+    storage: Storage | None = None,
+    computing: Computing | None = None,
+) -> None:
+    """Turn canopy rasters or GEDI footprints into a GeoTIFF of canopy height.
+
+    Parameters
+    ----------
+    source
+        Rasters, GEDI granules or tables, as files, folders or globs; or earthengine.
+    output
+        The folder to write. An earlier run's maps in it are replaced.
+    time
+        The period of the GEDI shots to use.
+    percentile
+        Which of GEDI's relative heights stands for the canopy; by default 98.
+    sensitivity
+        The lowest beam sensitivity to keep; by default 0.9.
+    """
+    from geosm.mapping.covariates import map_canopy
+
+    options = given(gridding, reading, service, storage, computing)
+    options |= given(time=time, percentile=percentile, sensitivity=sensitivity)
+    print(map_canopy(source, output, **options))
 
 
 def _pairs(texts: list[str] | None, example: str) -> dict[str, str]:

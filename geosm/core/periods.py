@@ -5,7 +5,8 @@ from __future__ import annotations
 import calendar
 import re
 from collections.abc import Iterable
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import pandas as pd
 from geosm.core.errors import OptionError, RecordError
 
 Period = str | int | slice | tuple[Any, Any] | list[Any] | None
+Item = TypeVar("Item")
 
 _MONTH_NUMBERS = {
     name.lower(): number
@@ -33,6 +35,20 @@ def in_period(times: np.ndarray, period: Period) -> np.ndarray:
     if len(times) and not chosen.any():
         raise RecordError(f"No date lies in {period}: the data cover {span_of(times)}.")
     return chosen
+
+
+def runs_in_time(
+    timed: Iterable[tuple[datetime, Item]], gap: timedelta
+) -> list[tuple[datetime, list[Item]]]:
+    """Items that follow each other within `gap`, under the time of the first, in order."""
+    runs: list[tuple[datetime, list[Item]]] = []
+    latest = datetime.min
+    for moment, item in sorted(timed, key=lambda pair: pair[0]):
+        if moment - latest > gap:
+            runs.append((moment, []))
+        runs[-1][1].append(item)
+        latest = moment
+    return runs
 
 
 def span_of(times: np.ndarray) -> str:

@@ -12,6 +12,7 @@ from functools import lru_cache
 
 from odc.geo.geobox import GeoBox
 
+from geosm.core.periods import runs_in_time
 from geosm.io.naming import BASELINE_TAGS, CLOUD_TAGS
 from geosm.io.passes import SAME_PASS, is_untimed
 from geosm.io.scenes import Scene, plainest
@@ -72,13 +73,7 @@ def group_acquisitions(scenes: Sequence[Scene]) -> list[Acquisition]:
     dated = [(s.time, s) for s in scenes if s.time and s.rank == best[s.variable]]
     timed_on = {moment.date(): moment for moment, scene in dated if not is_untimed(scene)}
     dated = [(timed_on.get(at.date(), at) if is_untimed(s) else at, s) for at, s in dated]
-    found: list[Acquisition] = []
-    latest = datetime.min
-    for moment, scene in sorted(dated, key=lambda item: item[0]):
-        if moment - latest > SAME_PASS:
-            found.append(Acquisition(moment, []))
-        found[-1].scenes.append(scene)
-        latest = moment
+    found = [Acquisition(*run) for run in runs_in_time(dated, SAME_PASS)]
     for one in found:
         rivals = defaultdict(list)
         for scene in one.scenes:

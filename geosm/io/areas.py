@@ -50,6 +50,8 @@ def read_polygons(area: Area, role: str = "the area") -> geopandas.GeoDataFrame:
     if frame.crs is None:
         raise GridError(f"{name} has no CRS. Set one; a shapefile keeps it in its .prj file.")
     frame = frame.reset_index(drop=True)
+    if frame.crs.is_geographic:
+        frame = frame.set_geometry(unwrapped(frame.geometry))
     shapes = frame.geometry.force_2d().make_valid().map(_polygons_of, na_action="ignore")
     frame = frame.set_geometry(geopandas.GeoSeries(shapes, crs=frame.crs))
     frame = frame[~(frame.geometry.isna() | frame.geometry.is_empty)]
@@ -61,6 +63,16 @@ def read_polygons(area: Area, role: str = "the area") -> geopandas.GeoDataFrame:
             f"{name} is labelled as degrees but reaches latitude {north:g}. Set its true CRS."
         )
     return frame
+
+
+def unwrapped(shapes: geopandas.GeoSeries) -> geopandas.GeoSeries:
+    """Shapes in degrees; if they keep near 180° on both sides, with longitudes that run past it."""
+    longitudes = shapely.get_coordinates(shapes.to_numpy())[:, 0]
+    near_it = (np.abs(np.abs(longitudes) - 180) < _PROJECTION_REACH).all()
+    inside = (np.abs(longitudes) < 180).any()  # and not the box of the whole world
+    if near_it and inside and (longitudes.min() < 0 < longitudes.max() or longitudes.min() < -180):
+        return shapes.transform(lambda at: at + [360, 0] * (at[:, :1] < 0))
+    return shapes
 
 
 def _looks_like_numbers(text: str | Path) -> bool:

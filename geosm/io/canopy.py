@@ -24,7 +24,7 @@ from geosm.io.gedi.region import canvas_around, canvas_for
 from geosm.io.gedi.shots import Sieve
 from geosm.io.heights import open_heights
 from geosm.io.paths import Paths
-from geosm.io.remote.finding import is_remote, source_name
+from geosm.io.remote.finding import entry_of, is_remote, source_name
 from geosm.io.target import Like
 
 _PERCENTILE, _SENSITIVITY = 98, 0.9
@@ -104,9 +104,10 @@ def open_canopy(
             nodata=nodata,
             band=band or next(iter(named), chosen),
         )
-        raster = open_height(aoi, resolution, like)
-        if not (raster.attrs.get("sparse") or (named and not band)):
-            return raster
+        if not ((entry := entry_of(source, known, collection)) and entry.sparse):
+            raster = open_height(aoi, resolution, like)
+            if not raster.attrs.get("sparse"):
+                return raster.assign_attrs(provenance("open_canopy"))
 
     metres = metres_from(resolution)
     canvas = canvas_for(aoi, metres, like)
@@ -130,7 +131,8 @@ def open_canopy(
     arrays = grid_footprints(footprints, grid, area)
     attrs |= {"footprints": len(footprints.height), "dropped": json.dumps(+sieve.dropped)}
     attrs |= provenance(
-        f"inverse-distance weighting of the {NEIGHBOURS} nearest footprints",
+        "open_canopy",
+        gridding=f"inverse-distance weighting of the {NEIGHBOURS} nearest footprints",
         percentile=percentile,
         sensitivity=sensitivity,
         time=time,

@@ -38,11 +38,11 @@ _FOREIGN = {
     POWER: (-90, -2, 30, 30_000),
     AMPLITUDE: (-90, -2, 6, 30_000),
     REFLECTANCE: (1e-9, 9e-5, 10, 30_000),
-    ELEVATION: (0, 0, 9000, 32_000),
-    CANOPY: (0, 0, 130, 9000),
+    ELEVATION: (0, 0, 9000, 1e8),
+    CANOPY: (0, 0, 130, 1e6),
 }
 _TELLING_COUNT = 9
-_TELLING_SAMPLE = 64
+_TELLING_SAMPLE = 250
 _IMPOSSIBLE_REFLECTANCE = -0.03
 _TOWN_DB = (1, 20)  # a town without negative values has its median here; power has not
 
@@ -123,7 +123,7 @@ class Encoding:
 
 
 def _warn_if_negative(reflectance: np.ndarray, name: str) -> None:
-    sample = reflectance.reshape(-1)[::61]
+    sample = reflectance.reshape(-1)[:: reflectance.size // 1000 + 1]
     if np.count_nonzero(sample < _IMPOSSIBLE_REFLECTANCE) > max(_TELLING_SAMPLE, sample.size // 2):
         warn(
             f"Much of {name} has negative reflectance, so its offset may have been removed twice. "

@@ -16,11 +16,14 @@ from geosm.core.lengths import implied_metres, metres_per
 from geosm.io.catalog import Catalog
 from geosm.io.encoding import CANOPY, ELEVATION, Encoding
 from geosm.io.naming import squeezed
+from geosm.io.samples import Samples
 from geosm.io.scenes import Files, Scene, band_names
+from geosm.io.sources import OneOpenSource
 
 _BY_FOLDER, _UNNAMED = 10, 20  # ranks, after those of the catalog's patterns
 _SAME_GROUND = 0.5  # of the smaller tile; neighbours overlap by less
 _SAME_SIZE = 0.05
+_MOST_FOOTPRINT_COVER = 0.5
 
 
 def height_tiles(files: Files, catalog: Catalog, band: str | int | None) -> list[Scene]:
@@ -110,6 +113,15 @@ def _one_per_ground(tiles: list[Scene], catalog: Catalog) -> list[Scene]:
 def _kind(tile: Scene) -> tuple:
     years = re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", tile.path.stem)
     return tile.words, years, round(math.log(pixel_side(tile.band.source.grid)) / _SAME_SIZE)
+
+
+def is_sparse(tile: Scene) -> bool:
+    """Whether its pixels are single footprints: maps made from them take GEDI's band names too."""
+    if not tile.product.sparse or tile.product.provider:
+        return tile.product.sparse
+    with OneOpenSource() as opened:
+        windows = Samples([tile], opened).windows(tile, tile.band.nodata)
+        return all(np.isfinite(values).mean() < _MOST_FOOTPRINT_COVER for values in windows)
 
 
 def height_encodings(

@@ -14,7 +14,7 @@ from geosm.io.areas import Area
 from geosm.io.catalog import Catalog, CatalogPaths
 from geosm.io.cubes import arrays_of
 from geosm.io.decoding import Layer
-from geosm.io.height_bands import height_encodings, height_tiles
+from geosm.io.height_bands import height_encodings, height_tiles, is_sparse
 from geosm.io.labelling import labels, origin
 from geosm.io.mosaic import static_reader
 from geosm.io.paths import find_rasters
@@ -104,5 +104,5 @@ def open_heights(
     return xr.Dataset(
         {variable: (("y", "x"), arrays_of(reader)[variable][0], labels(layers, variable))},
         coords_of(reader.grid, like),
-        attrs | ({"sparse": 1} if tiles[0].product.sparse else {}),
+        attrs | ({"sparse": 1} if is_sparse(tiles[0]) else {}),
     )

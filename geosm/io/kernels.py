@@ -7,6 +7,7 @@ import numpy as np
 from geosm.core.compiling import kernel
 
 NODE_SPACING = 32  # pixels between exactly projected points
+_USUAL_FILLS = (255, 999, 9999, 32767, 65535, 99999)
 
 
 @kernel
@@ -29,7 +30,8 @@ def scale_and_mask(
         valid = given & (value > lowest) & (value <= highest)
         values[index] = value if valid else np.float32(np.nan)
         odd = given & (((value > low) & (value < low_end)) | ((value > high) & (value < high_end)))
-        odd &= (abs(value) != np.float32(999)) & (abs(value) != np.float32(9999))
+        for usual_fill in _USUAL_FILLS:
+            odd &= abs(stored) != np.float32(usual_fill)
         native_count = np.int32(native_count + (valid & ~odd))
         foreign_count = np.int32(foreign_count + odd)
     return int(native_count), int(foreign_count)

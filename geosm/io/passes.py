@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
 from geosm.core.errors import InputError
+from geosm.core.periods import runs_in_time
 from geosm.io.scenes import Scene, plainest
 
 MOST_PASSES = 10_000
@@ -24,15 +25,11 @@ class Pass:
 
 def group_passes(scenes: Sequence[Scene]) -> list[Pass]:
     """The passes that have VV, in order, each with its best layers."""
-    passes: list[Pass] = []
-    latest = datetime.min
-    for moment, scene in sorted(_timed(scenes), key=lambda item: item[0]):
-        untimed = is_untimed(scene)
-        if moment - latest > (timedelta(0) if untimed else SAME_PASS):
-            passes.append(Pass(moment, 0, []))
-        passes[-1].scenes.append(scene)
-        passes[-1].track = passes[-1].track or scene.track
-        latest = moment
+    timed, passes = _timed(scenes), []
+    for untimed, gap in ((False, SAME_PASS), (True, timedelta(0))):
+        runs = runs_in_time((item for item in timed if is_untimed(item[1]) == untimed), gap)
+        passes += [Pass(at, next((s.track for s in run if s.track), 0), run) for at, run in runs]
+    passes.sort(key=lambda one: one.time)
     loose = [scene for one in passes if not _has_vv(one) for scene in one.scenes]
     passes = [one for one in passes if _has_vv(one)]
     days, static = defaultdict(list), defaultdict(list)

@@ -18,7 +18,10 @@ from geosm.io.sources import Band
 
 _NO_REAL_NAME = re.compile(r"(b(and)?[ _]?\d*|layer[ _]?\d*|gray|__xarray\w+)?", re.IGNORECASE)
 _QUANTITY_WORDS = re.compile(r"sigma|gamma|backscatter|sig0|reflectance", re.IGNORECASE)
-_NOT_VV = re.compile(r"vh|(?<![a-z])(h[hv]|dem|mask|ndvi|coh[a-z]*)(?![a-z])", re.IGNORECASE)
+_OTHER_LAYER = re.compile(
+    r"vh|(?<![a-z])(h[hv]|dem|mask|ndvi|coh[a-z]*)(?![a-z])|(?<![a-z\d])(b\d\d?|b8a|scl)(?![a-z\d])",
+    re.IGNORECASE,
+)
 _BAND_ADVICE = {
     "sentinel-1": ("VV band", "If they are VV and VH, give their order with bands (--bands vv,vh)"),
     "sentinel-2": (
@@ -94,7 +97,7 @@ def refuse_lost_names(files: Files, named: Files, catalog: Catalog) -> None:
     for path, scenes in files.items():
         unnamed = scenes and all(_NO_REAL_NAME.fullmatch(scene.band.name) for scene in scenes)
         like_a_scene = naming.plain_words(path.stem) in usual and naming.has_date(path.stem)
-        if unnamed and like_a_scene and not named[path]:
+        if unnamed and like_a_scene and not named[path] and not _OTHER_LAYER.search(path.stem):
             raise bands_unknown(path, scenes, catalog)
 
 
@@ -106,7 +109,7 @@ def named_bands(scenes: list[Scene], catalog: Catalog, order: list[str]) -> list
     if all(re.fullmatch(rf"b(and)?[ _]?{n}", s.band.name, re.I) for n, s in enumerate(scenes, 1)):
         own = [{}] * len(scenes)  # these count the file's bands, not the satellite's
     outer = catalog.variables_in(stem, product)
-    if not outer and naming.has_date(stem) and not _NOT_VV.search(stem):
+    if not outer and naming.has_date(stem) and not _OTHER_LAYER.search(stem):
         outer = next(filter(None, (_single(catalog.variables_in(f, product)) for f in folders)), {})
     anonymous = not any(own) and all(map(_is_anonymous, scenes))
     if order and len(scenes) % len(order) == 0 and (len(order) > 1 or (anonymous and not outer)):
@@ -138,7 +141,7 @@ def _is_anonymous(scene: Scene) -> bool:
     name = scene.band.name
     if _NO_REAL_NAME.fullmatch(name) or name == scene.path.stem:
         return True
-    if _NOT_VV.search(name) or re.search(r"(?<![a-z])b\d+a?$", name, re.IGNORECASE):
+    if _OTHER_LAYER.search(name):
         return False
     return bool(_QUANTITY_WORDS.search(name)) or naming.has_date(name)
 
@@ -147,7 +150,7 @@ def _assume_vv(files: Files, named: Files, catalog: Catalog) -> Files:
     """With no VV anywhere, a series of unnamed maps is taken to be it."""
     assumed = {}
     for path, scenes in files.items():
-        if scenes and not named[path] and not _NOT_VV.search(path.stem):
+        if scenes and not named[path] and not _OTHER_LAYER.search(path.stem):
             own_dates = {scene.band.time or scene.band.name for scene in scenes}
             if len(own_dates) == len(scenes) and all(map(_is_anonymous, scenes)):
                 assumed[path] = [replace(scene, variable="vv", assumed=True) for scene in scenes]

@@ -1,7 +1,8 @@
-"""The jobs behind `geosm indices` and `geosm terrain`: sources in, a folder of maps out."""
+"""The jobs behind `geosm indices`, `terrain` and `canopy`: sources in, a folder of maps out."""
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -42,19 +43,27 @@ def map_indices(
     return _written(f"{what}; masked: {s2.attrs['masked']}.", s2, maps, folder, writing)
 
 
-def map_terrain(
-    source: Any, folder: Path, hydrology: bool = False, canopy: Any = None, **options: Any
-) -> str:
+def map_terrain(source: Any, folder: Path, hydrology: bool, **options: Any) -> str:
     writing = take(options, write_maps)
     dem = open_dem(source, **options)
     maps = terrain_attributes(dem, hydrology=hydrology)
-    if canopy:
-        shared = {
-            key: options[key] for key in ("aoi", "catalog", "project", "cache") if key in options
-        }
-        maps = maps.assign(open_canopy(canopy, like=maps, **shared).data_vars)
-    what = f"Elevation from {dem.attrs['files']} file(s) ({dem.attrs['products']})."
-    return _written(what, dem, maps, folder, writing)
+    return _written(f"Elevation from {_files(dem)}.", dem, maps, folder, writing)
+
+
+def map_canopy(source: Any, folder: Path, **options: Any) -> str:
+    writing = take(options, write_maps)
+    canopy = open_canopy(source, **options)
+    what = f"Canopy height from {_files(canopy)}."
+    if "footprints" in canopy.attrs:
+        dropped = json.loads(canopy.attrs["dropped"])
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+        what += f" {canopy.attrs['footprints']:,} footprints kept; dropped: {reasons or 'none'}."
+    return _written(what, canopy, canopy, folder, writing)
+
+
+def _files(cube: xr.Dataset) -> str:
+    count = cube.attrs["files"]
+    return f"{count} file{'s' * (count != 1)} ({cube.attrs['products']})"
 
 
 def _written(what: str, read: xr.Dataset, maps: xr.Dataset, folder: Path, writing: dict) -> str:

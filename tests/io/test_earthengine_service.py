@@ -149,7 +149,7 @@ def test_cells_of_90_m_download_81_times_less(truth):
     def total_bytes(metres):
         scenes = find(outline=shapely.box(8, 44.5, 10, 46), metres=metres)
         source = scenes[0].band.source
-        return source.bytes_to_fetch(scenes[0].band.key, grids.whole(source.grid))[1]
+        return source.bytes_to_fetch([scenes[0].band.key], grids.whole(source.grid))[1]
 
     assert 75 < total_bytes(None) / total_bytes(90) <= 81
 

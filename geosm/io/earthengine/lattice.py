@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numpy as np
 import shapely
 from affine import Affine
 from odc.geo import CRS
@@ -34,24 +33,20 @@ class Lattice(NamedTuple):
     samples: int
 
 
-def in_one_piece(outline: shapely.Geometry) -> shapely.Geometry:
-    """The outline with longitudes that run on past 180° if it crosses the antimeridian."""
-    west, _, east, _ = outline.bounds
-    if west < -180 or east - west > 180:
-        outline = shapely.transform(outline, lambda at: at + np.where(at[:, :1] < 0, [360, 0], 0))
-    left, south, right, north = outline.bounds
-    if not 0 < right - left <= _WIDEST_DEGREES or north - south > _WIDEST_DEGREES:
+def _refuse_too_wide(outline: shapely.Geometry) -> None:
+    west, south, east, north = outline.bounds
+    if max(east - west, north - south) > _WIDEST_DEGREES:
         raise GridError(
             f"The area spans {grids.degrees_text(west, south, east, north)}, and the limit for "
             f"Earth Engine is {_WIDEST_DEGREES}° a side. Give a smaller aoi (--aoi)."
         )
-    return shapely.make_valid(outline)
 
 
 def choose_lattice(
     outline: shapely.Geometry, query: Query, pixel: float, *, averages: bool, series: bool
 ) -> Lattice:
     """The dataset's pixel size or, if it `averages`, the coarser cells that the query wants."""
+    _refuse_too_wide(outline)
     crs, wanted, corner = _utm_zone(outline), query.metres, (0.0, 0.0)
     if query.like is not None:
         like = grids.north_up(query.like)

@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
 from geosm.core.errors import InputError
+from geosm.core.periods import runs_in_time
 from geosm.io.catalog import Product
 from geosm.io.earthengine.entry import EarthEngineEntry
-from geosm.io.earthengine.lattice import choose_lattice, in_one_piece
+from geosm.io.earthengine.lattice import choose_lattice
 from geosm.io.earthengine.listing import Image, list_images
 from geosm.io.earthengine.pixels import DATES_IN_PACK, EarthEnginePixels, Layer
 from geosm.io.earthengine.recipe import FILLS, Mosaic, Recipe
 from geosm.io.earthengine.session import connect_to
 from geosm.io.encoding import DECIBELS, POWER
 from geosm.io.naming import direction_in
+from geosm.io.passes import SAME_PASS
 from geosm.io.remote.query import Query
 from geosm.io.remote.source import CachedSource
 from geosm.io.scenes import Scene
 from geosm.io.sources import Band, as_number
-
-_SAME_PASS = timedelta(minutes=5)  # between neighbouring slices or granules
 
 
 def earthengine_scenes(entry: Product, query: Query) -> list[Scene]:
@@ -35,11 +35,10 @@ def earthengine_scenes(entry: Product, query: Query) -> list[Scene]:
             "with at least the 'pixel' size in metres."
         )
     settings, series = entry.earthengine, entry.sensor in ("sentinel-1", "sentinel-2")
-    outline = in_one_piece(query.outline)
     grid, tile, samples = choose_lattice(
-        outline, query, settings.pixel, averages=_averages(entry), series=series
+        query.outline, query, settings.pixel, averages=_averages(entry), series=series
     )
-    query = replace(query, outline=outline, project=connect_to(query.project))
+    query = replace(query, project=connect_to(query.project))
     if not (series or entry.sparse):
         query = replace(query, start=None, end=None)
     if not (images := list_images(entry, settings, query)):
@@ -82,14 +81,7 @@ def _passes(images: list[Image]) -> list[tuple[datetime, list[Image]]]:
     if len(timed) < len(images):
         undated = next(image.id for image in images if not image.time)
         raise InputError(f"{undated} has no date. Set its system:time_start in Earth Engine.")
-    passes: list[tuple[datetime, list[Image]]] = []
-    latest = datetime.min
-    for time, image in sorted(timed, key=lambda item: item[0]):
-        if time - latest > _SAME_PASS:
-            passes.append((time, []))
-        passes[-1][1].append(image)
-        latest = time
-    return passes
+    return runs_in_time(timed, SAME_PASS)
 
 
 def _scenes(

@@ -11,7 +11,7 @@ from odc.geo.geobox import GeoBox
 from geosm.core.errors import InputError, OptionError
 from geosm.core.grid import metres_from
 from geosm.core.periods import Period, limits_of
-from geosm.io.areas import Area, read_polygons
+from geosm.io.areas import Area, read_polygons, unwrapped
 from geosm.io.catalog import Catalog, Product
 from geosm.io.earthengine.scenes import earthengine_scenes
 from geosm.io.naming import squeezed
@@ -55,8 +55,7 @@ def remote_scenes(
     cache: str | Path | None,
     max_cloud: float | None = None,
 ) -> list[Scene]:
-    provider = provider_of(source, catalog)
-    entry = _entry(provider, catalog, collection) if provider else None
+    provider, entry = provider_of(source, catalog), entry_of(source, catalog, collection)
     grid = None if like is None else grid_like(like)
     start, end = (limit and limit.floor("us").to_pydatetime() for limit in limits_of(time))
     query = Query(
@@ -73,7 +72,7 @@ def remote_scenes(
         raise OptionError(f"{provider} covers the world: give an area with aoi (--aoi) or like.")
     if provider and catalog.fallback.sensor in _DATED and start is None:
         raise OptionError(f"{provider} needs a period with a start: give time (--time 2017/2024).")
-    if entry and entry.earthengine:
+    if entry and (entry.earthengine or provider == "earthengine"):
         scenes = earthengine_scenes(entry, query)
     else:
         scenes = stac_scenes(source, entry, collection, catalog, query)
@@ -87,7 +86,10 @@ def remote_scenes(
     return scenes
 
 
-def _entry(provider: str, catalog: Catalog, collection: str | None) -> Product:
+def entry_of(source: Any, catalog: Catalog, collection: str | None) -> Product | None:
+    """The product that a service's name stands for."""
+    if (provider := provider_of(source, catalog)) is None:
+        return None
     offered = [entry for entry in catalog.products if entry.provider == provider]
     if not offered:
         others = sorted({entry.provider for entry in catalog.products if entry.provider})
@@ -121,11 +123,8 @@ def _outline(aoi: Area, like: GeoBox | None) -> shapely.Geometry | None:
     if aoi is None:
         return None
     shapes = read_polygons(aoi).geometry
-    if shapes.crs.is_geographic:
-        return shapes.to_crs("EPSG:4326").union_all()
-    west, south, east, north = shapes.total_bounds
-    shapes = shapes.segmentize(max(east - west, north - south) / _EDGE_POINTS).to_crs("EPSG:4326")
-    west, _, east, _ = shapes.total_bounds
-    if east - west > 180:
-        shapes = shapes.transform(lambda at: at + [360, 0] * (at[:, :1] < 0))
+    if not shapes.crs.is_geographic:
+        west, south, east, north = shapes.total_bounds
+        shapes = shapes.segmentize(max(east - west, north - south) / _EDGE_POINTS)
+    shapes = unwrapped(shapes.to_crs("EPSG:4326"))
     return shapes.make_valid().union_all()

@@ -102,21 +102,24 @@ class CachedSource:
     def opened(self) -> AbstractContextManager[Fill]:
         return nullcontext(self._fill)
 
-    def bytes_to_fetch(self, band: Any, window: Window) -> tuple[int, int]:
+    def bytes_to_fetch(self, bands: Sequence[Any], window: Window) -> tuple[int, int]:
         """Uncompressed: what is still to come, and the whole."""
-        folder = self._folder(band)
-        there = set(os.listdir(folder) if folder.is_dir() else ())  # noqa: PTH208
         sizes = {name: math.prod(shape_of(tile)) for name, tile in self._tiles(window).items()}
-        missing = sum(size for name, size in sizes.items() if name not in there)
-        width = self.remote.value_bytes(band)
-        return width * missing, width * sum(sizes.values())
+        pixels, there, total = sum(sizes.values()), 0, 0
+        for band in bands:
+            folder, width = self._folder(band), self.remote.value_bytes(band)
+            names = os.listdir(folder) if folder.is_dir() else ()  # noqa: PTH208
+            there += width * sum(sizes.get(name, 0) for name in names)
+            total += width * pixels
+        return total - there, total
 
     def downloads(self, bands: Sequence[Any], window: Window) -> list[Callable[[], None]]:
         """Jobs that bring what the cache lacks, and may run side by side."""
+        tiles = self._tiles(window)
         return [
             partial(self._download, folders, name, tile)
             for folders in self._folders_by_pack(bands)
-            for name, tile in self._tiles(window).items()
+            for name, tile in tiles.items()
             if not all((folder / name).exists() for folder in folders.values())
         ]
 
