@@ -4,6 +4,7 @@ python benchmarks/optical.py SCRATCH [scale] [indices] [gaps]
 """
 
 import shutil
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from timing import THREADS, fresh, header, main, measured, race, row  # sets the threads, so first
@@ -31,7 +32,7 @@ DAILY_MAPS = """
 import sys, geosm
 from geosm.optical.gaps import fill_gaps
 from geosm.optical.indices import spectral_indices
-ndvi = spectral_indices(geosm.open_sentinel2(sys.argv[1]), "ndvi")
+ndvi = spectral_indices(geosm.open_sentinel2(sys.argv[1], mask=None), "ndvi")
 geosm.write_maps(fill_gaps(ndvi, "daily"), sys.argv[2], compress="zstd")
 """
 
@@ -133,17 +134,21 @@ def gaps(scratch):
                     )
 
 
+def write_scenes(folder, dates, size):
+    folder.mkdir()
+    for scene in scenes(dates, size, ["red", "nir"]):
+        path = folder / f"S2_{scene.time.dt.strftime('%Y%m%dT%H%M%S').item()}.tif"
+        scene.rio.to_raster(path, tiled=True, blockxsize=512, blockysize=512)
+    return folder
+
+
 def scale(scratch):
     header("Files to daily NDVI maps", "Seconds", "Nanoseconds per pixel and day", "Peak GB")
     for dates, size in ((73, 512), (73, 1620), (730, 512)):
         source = scratch / f"s2-{dates}-{size}"
         if not source.exists():
-            draft = fresh(scratch)
-            draft.mkdir()
-            for scene in scenes(dates, size, ["red", "nir"]):
-                path = draft / f"S2_{scene.time.dt.strftime('%Y%m%dT%H%M%S').item()}.tif"
-                scene.rio.to_raster(path, tiled=True, blockxsize=512, blockysize=512)
-            draft.rename(source)
+            with ProcessPoolExecutor(1) as pool:  # keeps this process's peak memory low
+                pool.submit(write_scenes, fresh(scratch), dates, size).result().rename(source)
         seconds, peak = measured("-c", DAILY_MAPS, source, fresh(scratch))
         row(f"{dates} × {size} × {size}", seconds, f"{seconds / dates / size**2 / 5e-9:.0f}", peak)
         shutil.rmtree(scratch / "out")

@@ -23,7 +23,7 @@ from geosm.optical.series import MAX_GAP, Filling, fill_series, filled_dtype
 
 __all__ = ["MAX_GAP", "fill_gaps", "fill_series"]
 
-_CHUNK_VALUES = 1 << 23
+_CHUNK_VALUES = 1 << 22
 
 
 def fill_gaps(

@@ -172,7 +172,7 @@ def test_a_lazy_day_needs_only_the_chunks_near_it():
         with dask.config.set(scheduler=lambda *_, **__: pytest.fail("computed")):
             s2 = cube(passes(len(values), every=5), ndvi=values, savi=-values)
             daily = fill_gaps(s2, "daily").ndvi.data
-        assert np.prod(daily.chunksize) <= 1 << 23
+        assert np.prod(daily.chunksize) <= 1 << 22
         return len(daily.dask.cull({(daily.name, 30, 0, 0)}))
 
     assert needs(2) == needs(20) < 20
