@@ -5,6 +5,7 @@ at 10 m, or dB. odc-stac has no cache, so it downloads in the cold and the warm 
 """
 
 import json
+import shutil
 import sys
 import time
 from contextlib import redirect_stderr, redirect_stdout
@@ -92,8 +93,9 @@ def _table(scratch, sensor):
 
         def unseen(folder, items):
             """Under a new URL, or GDAL would answer from its memory."""
-            alias = scratch / f"alias-{time.time_ns()}"
-            alias.symlink_to(folder.name)
+            (alias := scratch / f"alias-{time.time_ns()}").mkdir()
+            for path in folder.glob("*.tif"):
+                (alias / path.name).hardlink_to(path)
             return server.publish(alias, items)
 
         for size, (dates, side) in SIZES.items():
@@ -118,12 +120,12 @@ def _table(scratch, sensor):
                     lambda url=url: with_geosm(sensor, url(), fresh(scratch)),
                     partial(with_geosm, sensor, known, warm),
                     *(lambda url=url, c=chunk: with_odc(sensor, url(), c) for chunk in chunks),
-                    repeats=1 if latency and size == "large" else 2,
+                    repeats=2,
                 )
                 _row(name, f"loopback + {1000 * latency:.0f} ms, cold", cold, peer, chunks)
                 _row(name, f"loopback + {1000 * latency:.0f} ms, warm", again, peer, chunks)
-    for alias in scratch.glob("alias-*"):
-        alias.unlink()
+    for used in (*scratch.glob("alias-*"), scratch / "out"):
+        shutil.rmtree(used)
 
 
 def _row(name, source, ours, peer, chunks):

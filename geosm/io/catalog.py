@@ -66,7 +66,7 @@ _Variable = Annotated[
 
 
 class Product(BaseModel):
-    """One catalog entry; `docs/sentinel1.md` explains each key."""
+    """One catalog entry; `docs/catalog.md` explains each key."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 

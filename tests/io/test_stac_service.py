@@ -419,22 +419,28 @@ def test_elevation_tiles_of_listed_and_unlisted_collections(folder, provide):
         np.testing.assert_array_equal(dem["elevation"], np.hstack(tiles))
 
 
-def test_one_command_from_an_area_to_maps(folder, provide, tmp_path):
-    provide(radar(folder, 32, 36)[0])
-    area = ",".join(map(str, AREA))
-    for source, name in (("planetary-computer", "remote"), (str(folder), "local")):
-        command = [
-            "retrieve",
-            source,
-            "--aoi",
-            area,
-            "--time",
-            "2020/2021",
-            "-o",
-            str(tmp_path / name),
-        ]
-        assert not main(command)
-    remote, local = (geosm.open_maps(tmp_path / name)["saturation"] for name in ("remote", "local"))
-    assert remote.shape == (32, 4, 4)
-    assert remote.notnull().mean() > 0.9
-    np.testing.assert_array_equal(remote, local)
+def test_a_truncated_jpeg_2000_file_is_an_error(server, folder):
+    heights = np.random.default_rng(0).integers(1, 900, (256, 256), "u2")
+    path = write_tif(
+        folder / "dem.jp2", heights, driver="JP2OpenJPEG", reversible="YES", quality=100
+    )
+    item = item_for("a", "heights", passes(1)[0], {"dem": asset_for(path, type="image/jp2")})
+    path.write_bytes(path.read_bytes()[:-20_000])
+    with pytest.raises(ServiceError, match=r"dem\.jp2 cannot be read"):
+        geosm.open_dem(server.publish(folder, [item])).compute()
+
+
+def test_one_command_from_an_area_to_maps(folder, provide, tmp_path, capfd):
+    url = provide(radar(folder, 32, 36)[0])
+    sources = {"named": "planetary-computer", "url": f"{url}?key={SECRET}", "local": str(folder)}
+    maps = []
+    for name, source in sources.items():
+        search = ["--aoi", ",".join(map(str, AREA)), "--time", "2020/2021"]
+        main(["retrieve", source, *search, "-o", str(tmp_path / name)])
+        maps.append(geosm.open_maps(tmp_path / name)["saturation"])
+    assert maps[0].shape == (32, 4, 4)
+    assert maps[0].notnull().mean() > 0.9
+    for other in maps[1:]:
+        np.testing.assert_array_equal(maps[0], other)
+    written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert SECRET.encode() not in written + "".join(capfd.readouterr()).encode()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -16,6 +16,7 @@ import rasterio
 from affine import Affine
 from odc.geo.geobox import GeoBox
 from rasterio._err import CPLE_BaseError
+from rasterio.enums import MaskFlags
 from rasterio.errors import RasterioError
 
 from geosm.core.errors import ServiceError
@@ -55,6 +56,18 @@ class _Dataset(rasterio.DatasetReader):
         return tuple(f"band {index}" for index in self.indexes)
 
 
+class _TileDataset(_UnplacedDataset):
+    """Never looks for a mask unasked, since rasterio holds the GIL for that.
+
+    GDAL may then wait for the same bytes as another thread, which needs the GIL to log a retry,
+    and both would hang. So whatever does look for a mask holds the file's `_gate`.
+    """
+
+    @property
+    def mask_flag_enums(self) -> tuple[list[MaskFlags], ...]:
+        return ([MaskFlags.all_valid],) * self.count
+
+
 class Header(NamedTuple):
     file: RasterFile
     bands: dict[int, Band]
@@ -63,7 +76,7 @@ class Header(NamedTuple):
     @classmethod
     def of(cls, plain: Any, name: str) -> Header:
         (shape, place, crs), (driver, tile, *layout), bands = plain
-        grid = _shared_grid(tuple(shape), Affine(*place), crs) if crs else None
+        grid = _shared_grid(tuple(shape), Affine(*place), crs)
         file = RasterFile(name, driver, grid, tuple(tile), *layout)
         return cls(
             file,
@@ -82,8 +95,7 @@ class Header(NamedTuple):
         return scale, offset, tuple(sorted(fill for fill in fills if not np.isnan(fill)))
 
     def lies_on(self, grid: GeoBox | None) -> bool:
-        own = self.file.stated_grid
-        return own is not None and grid is not None and same_grid(own, grid)
+        return grid is not None and same_grid(self.file.grid, grid)
 
 
 def local_header(path: str) -> Header:
@@ -110,12 +122,11 @@ def _remote_header(address: Address) -> Any:
 def _plain_header(path: str) -> Any:
     with _Dataset(path, _DRIVERS) as opened:
         bands = _raster_bands(opened, Path())
-    if not bands:
-        raise RasterioError("it holds no band of real numbers")
-    file: Any = bands[0].source
-    grid = file.stated_grid
+    file: Any = bands[0].source if bands else None
+    if (grid := file and file.stated_grid) is None:  # also true of a header that broke off
+        raise RasterioError("it is no geocoded map: it lacks a CRS, a grid or real numbers")
     return (
-        (grid.shape.yx, grid.affine[:6], str(grid.crs)) if grid else (None, None, None),
+        (grid.shape.yx, grid.affine[:6], str(grid.crs)),
         (file.driver, file.tile, file.interleaved, file.has_mask),
         [(b.key, b.dtype.name, b.tags, b.scale, b.offset, b.nodata) for b in bands],
     )
@@ -162,13 +173,14 @@ class RemoteFile:
 
         def read(path: str) -> np.ndarray:
             options = {"GEOREF_SOURCES": "NONE"} if own.file.driver == "GTiff" else {}
-            with _UnplacedDataset(path, [own.file.driver], **options) as file:
+            with _TileDataset(path, [own.file.driver], **options) as file:
                 pixels = file.read([band.number for band in bands], window=spans)
                 if own.file.has_mask:
                     return np.where(file.read_masks(1, window=spans), pixels, np.float32("nan"))
                 return pixels
 
-        return _fetched(self.address, read)
+        with _gate(self.address.digest) if own.file.has_mask else nullcontext():
+            return _fetched(self.address, read)
 
     def _check(self, own: Header) -> None:
         if not own.lies_on(self.grid):

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
+from geosm.core.background import DOWNLOADS_AT_ONCE, in_background
 from geosm.core.errors import InputError
 from geosm.core.grid import on_earth
 from geosm.io.catalog import Product
@@ -24,7 +24,6 @@ from geosm.io.stac.files import BandKey, Header, RemoteFile, local_header, remot
 from geosm.io.stac.items import StatedBand
 from geosm.io.stac.links import is_remote
 
-_HEADERS_AT_ONCE = 16
 _DECODING_TAG = re.compile(r"baseline|addoffset|quantification")
 
 
@@ -52,7 +51,7 @@ def bands_of(assets: Sequence[Asset], query: Query) -> dict[Asset, list[Band]]:
 
 def _remote_headers(assets: list[Asset], cache: Cache) -> dict[Asset, Header]:
     """One asset of a kind stands for the rest, if its item told all that its header does."""
-    if len(assets) <= _HEADERS_AT_ONCE:
+    if len(assets) <= DOWNLOADS_AT_ONCE:
         return _probed(assets, cache)
     kinds = defaultdict(list)
     for asset in assets:
@@ -70,16 +69,16 @@ def _remote_headers(assets: list[Asset], cache: Cache) -> dict[Asset, Header]:
 
 
 def _probed(assets: list[Asset], cache: Cache) -> dict[Asset, Header]:
-    def probe(asset: Asset) -> Header:
+    headers = {}
+
+    def probe(asset: Asset) -> None:
         address = asset.address
         plain = cache.remembered(f"stac header {address.digest}", partial(remote_header, address))
-        return Header.of(plain, address.name)
+        headers[asset] = Header.of(plain, address.name)
 
-    pool = ThreadPoolExecutor(_HEADERS_AT_ONCE)
-    try:
-        return dict(zip(assets, pool.map(probe, assets), strict=True))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    with in_background([[partial(probe, asset) for asset in assets]]) as arrivals:
+        next(arrivals)
+    return headers
 
 
 def _agrees(asset: Asset, header: Header) -> bool:
