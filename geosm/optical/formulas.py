@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from geosm.core.errors import InputError, OptionError, UnitsError
+from geosm.core.variables import OPTICAL_BANDS
 from geosm.optical import kernels
 from geosm.optical.threads import run_jobs
 
 Names = str | Iterable[str] | None
 
-BANDS = {"blue": "B2", "green": "B3", "red": "B4", "nir": "B8", "swir1": "B11", "swir2": "B12"}
 _STRIP_PIXELS = 1 << 21
 _HUGE_PAGE = 2 << 20
 
@@ -90,7 +90,7 @@ def index_names(indices: Names = None) -> list[str]:
 def bands_for(indices: Names = None) -> list[str]:
     """The bands that these indices need, by wavelength."""
     needed = {band for name in index_names(indices) for band in INDICES[name].bands}
-    return [band for band in BANDS if band in needed]
+    return [band for band in OPTICAL_BANDS if band in needed]
 
 
 def index_help() -> str:
@@ -107,7 +107,7 @@ def check_bands(bands: Mapping[Any, Any], names: Iterable[str]) -> None:
         for band in INDICES[name].bands:
             if band not in bands:
                 raise InputError(
-                    f"{name} needs the band {band} ({BANDS[band]}), and the data hold "
+                    f"{name} needs the band {band} ({OPTICAL_BANDS[band]}), and the data hold "
                     f"{', '.join(map(str, bands)) or 'none'}. Load that band or rename it to "
                     f"{band}, or leave {name} out of indices (--indices)."
                 )
@@ -143,7 +143,7 @@ def compute_indices(
     choices = np.array([[used.index(index.bands[at]) for at in (0, 1, -1)] for index in chosen])
 
     def fill(strip: tuple) -> None:
-        inputs = _padded([_flat(array[strip]) for array in arrays], len(BANDS))
+        inputs = _padded([_flat(array[strip]) for array in arrays], len(OPTICAL_BANDS))
         outs = _padded([result[strip].reshape(-1) for result in results], len(INDICES))
         if (row := kernels.quotients(inputs, choices, terms, outs)) >= 0:
             raise _not_reflectance(names[row], f"its bands hold values over {kernels.BRIGHTEST}")

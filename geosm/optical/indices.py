@@ -13,9 +13,8 @@ from dask.base import tokenize
 from dask.task_spec import Task, TaskRef
 
 from geosm.core.errors import InputError
-from geosm.core.variables import provenance
+from geosm.core.variables import OPTICAL_BANDS, provenance
 from geosm.optical.formulas import (
-    BANDS,
     INDICES,
     Names,
     bands_for,
@@ -30,7 +29,7 @@ __all__ = ["INDICES", "bands_for", "compute_indices", "index_help", "spectral_in
 
 _SPELLINGS = {
     spelling: band
-    for band, code in BANDS.items()
+    for band, code in OPTICAL_BANDS.items()
     for spelling in (band, code.lower(), f"b{code[1:]:0>2}")
 }
 
@@ -56,7 +55,7 @@ def spectral_indices(s2: xr.Dataset, indices: Names = None) -> xr.Dataset:
             f"{type(s2).__name__}. Split a band dimension with .to_dataset('band')."
         )
     found = {_SPELLINGS.get(str(key).lower(), key): s2[key] for key in s2}
-    found |= {band: s2[band] for band in BANDS if band in s2}
+    found |= {band: s2[band] for band in OPTICAL_BANDS if band in s2}
     check_bands(found, names)
     bands = xr.Dataset({band: without_nodata(found[band]) for band in bands_for(names)})
     dims = max((band.dims for band in bands.values()), key=len)

@@ -125,6 +125,7 @@ def _assets(item: Item, entry: Product | None, catalog: Catalog) -> Iterator[Ass
         href = _href(item, key, product)
         # A signature of the user's own, on a copy in their own storage, is left as it is.
         sign = is_web(href) and (from_signer or ("?" not in href and any(map(_signs, known))))
+        href = href if sign else with_credentials(href, item.given)
         facts = {**item.properties, **item.assets[key]}
         version = str(facts.get("file:checksum") or facts.get("updated"))
         address = Address.of(href, f"{item.collection}/{item.id}/{key}", version, sign)
@@ -146,7 +147,7 @@ def _href(item: Item, key: str, product: Product) -> str:
     href = item.assets[key]["href"]
     for old, new in product.stac.rewrite.items() if product.stac else ():
         href = new + href.removeprefix(old) if href.startswith(old) else href
-    return with_credentials(resolved(href, item.base, item.local), item.given)
+    return resolved(href, item.base, item.local)
 
 
 def _entries_for(item: Item, catalog: Catalog) -> list[Product]:

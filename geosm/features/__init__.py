@@ -1,0 +1,1 @@
+"""The recipe that builds features, for stations and for pixels alike."""

@@ -1,0 +1,1 @@
+"""Probe readings as users keep them."""

@@ -1,0 +1,1 @@
+"""Learners, stacks, scores and stored models: tables and arrays, with no geography."""
