@@ -123,9 +123,9 @@ def _assets(item: Item, entry: Product | None, catalog: Catalog) -> Iterator[Ass
     bands = sorted(stated_bands(item, product, catalog), key=lambda band: (band.key, band.number))
     for key, stated in groupby(bands, lambda band: band.key):
         href = _href(item, key, product)
+        href = href if from_signer else with_credentials(href, item.given)
         # A signature of the user's own, on a copy in their own storage, is left as it is.
         sign = is_web(href) and (from_signer or ("?" not in href and any(map(_signs, known))))
-        href = href if sign else with_credentials(href, item.given)
         facts = {**item.properties, **item.assets[key]}
         version = str(facts.get("file:checksum") or facts.get("updated"))
         address = Address.of(href, f"{item.collection}/{item.id}/{key}", version, sign)
