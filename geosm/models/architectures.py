@@ -19,7 +19,7 @@ import numpy as np
 import torch
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
-from torch.nn.functional import linear, mse_loss, pad, relu
+from torch.nn.functional import linear, mse_loss, pad, silu
 from torch.optim.adam import adam
 
 from geosm.core.errors import OptionError
@@ -28,7 +28,6 @@ Weights = dict[str, Tensor]
 
 _BATCH_VALUES = {"cpu": 1 << 18, "cuda": 1 << 23}  # of one layer's output
 _ROW_MULTIPLE = 64  # leftover rows take other kernels, which round differently
-_FARTHEST = 1e6  # standard deviations; keeps float32 from overflowing
 _WARM_UP = 0.1
 _PLACED: WeakKeyDictionary[Any, dict[torch.device, Weights]] = WeakKeyDictionary()
 
@@ -46,10 +45,10 @@ def forward(kind: str, weights: Weights, x: Tensor, drop: Callable = lambda x: x
         if kind == "gru":
             x = _recur(x, *pair(f"layer{layer}"), *pair(f"layer{layer}_state"))
         else:
-            x = relu(linear(_neighbours(x) if kind == "cnn" else x, *pair(f"layer{layer}")))
+            x = silu(linear(_neighbours(x) if kind == "cnn" else x, *pair(f"layer{layer}")))
         x, layer = drop(x), layer + 1
     if kind != "dnn":
-        x = relu(linear(x.flatten(1), *pair("dense")))
+        x = silu(linear(x.flatten(1), *pair("dense")))
     return linear(x, *pair("output"))[:, 0]
 
 
@@ -81,8 +80,8 @@ def predict(network: Any, x: np.ndarray, device: str | None) -> np.ndarray:
             }
         size = _batch_rows(placed[place], place)
         for start in range(0, len(x), size):
-            part = (x[start : start + size] - network.x_mean) / network.x_scale
-            rows = torch.from_numpy(np.ascontiguousarray(part.clip(-_FARTHEST, _FARTHEST)))
+            part = x[start : start + size].clip(network.x_low, network.x_high)
+            rows = torch.from_numpy(np.ascontiguousarray((part - network.x_mean) / network.x_scale))
             rows = pad(rows.to(place, dtype), (0, 0, 0, -len(part) % _ROW_MULTIPLE))
             values = forward(network.kind, placed[place], rows)
             result[start : start + size] = values[: len(part)].cpu().numpy()

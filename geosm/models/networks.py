@@ -19,7 +19,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from geosm.core.errors import InputError, OptionError
 from geosm.core.extras import import_extra
 
-_SIZES = {"dnn": (2, 128), "cnn": (1, 64), "gru": (1, 64)}  # default layers and units
+_DEFAULT_SIZES = {"dnn": (2, 128), "cnn": (1, 64), "gru": (1, 64)}  # layers, units
+_SIZE_NAMES = ("layers", "units", "dense_units")
 _RANGES: dict[str, tuple[type, float, float]] = {
     "layers": (Integral, 1, 16),
     "units": (Integral, 1, 2048),
@@ -71,21 +72,23 @@ class Network:
     dense_units: int
     x_mean: np.ndarray
     x_scale: np.ndarray
+    x_low: np.ndarray
+    x_high: np.ndarray
     y_mean: float
     y_scale: float
     weights: dict[str, np.ndarray]
 
     def __post_init__(self) -> None:
         _check_kind(self.kind, ValueError)
-        for name in ("layers", "units", "dense_units"):
+        for name in _SIZE_NAMES:
             _check_number(name, getattr(self, name), ValueError)
         inputs = max(1, getattr(self.x_mean, "size", 0))
-        _check_array("x_mean", self.x_mean, (inputs,), "float64")
-        _check_array("x_scale", self.x_scale, (inputs,), "float64")
+        for name in ("x_mean", "x_scale", "x_low", "x_high"):
+            _check_array(name, getattr(self, name), (inputs,), "float64")
         if not all(isinstance(v, float) and math.isfinite(v) for v in (self.y_mean, self.y_scale)):
             raise ValueError("y_mean and y_scale must be finite floats.")
-        if min(self.y_scale, self.x_scale.min()) <= 0:
-            raise ValueError("x_scale and y_scale must be positive.")
+        if min(self.y_scale, self.x_scale.min()) <= 0 or (self.x_low > self.x_high).any():
+            raise ValueError("x_scale and y_scale must be positive, and x_low at most x_high.")
         shapes = weight_shapes(self.kind, inputs, self.layers, self.units, self.dense_units)
         if not isinstance(self.weights, dict) or self.weights.keys() != shapes.keys():
             raise ValueError(f"The weights of this {self.kind} must be {', '.join(shapes)}.")
@@ -121,7 +124,7 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
         units: int | None = None,
         dense_units: int = 64,
         dropout: float = 0.1,
-        regularization: float = 1e-4,
+        regularization: float = 3e-4,
         learning_rate: float = 0.01,
         batch_size: int = 512,
         max_epochs: int | None = None,
@@ -148,18 +151,22 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
         settings, y = self._settings(len(y)), y.astype(np.float64)[:, None]
         random = np.random.default_rng(self.random_state)
         self.held_out_ = _hold_out(len(y), groups, random)
+        # A network is wild beyond its data, as at a new station's soil, so features are clipped.
+        low, high = X[~self.held_out_].min(0), X[~self.held_out_].max(0)
         features, target = StandardScaler().fit(X), StandardScaler().fit(y)
-        sizes = [int(getattr(settings, name)) for name in ("layers", "units", "dense_units")]
+        sizes = {name: int(getattr(settings, name)) for name in _SIZE_NAMES}
         weights, self.losses_ = _backend().train(
             settings,
-            weight_shapes(self.kind, X.shape[1], *sizes),
-            (X - features.mean_) / features.scale_,
+            weight_shapes(self.kind, X.shape[1], **sizes),
+            (X.clip(low, high) - features.mean_) / features.scale_,
             (y - target.mean_)[:, 0] / target.scale_,
             self.held_out_,
             int(random.integers(2**32)),
         )
-        scalers = features.mean_, features.scale_, target.mean_.item(), target.scale_.item()
-        self.network_ = Network(self.kind, sizes[0], sizes[1], sizes[2], *scalers, weights)
+        self.network_ = Network(
+            self.kind, **sizes, x_mean=features.mean_, x_scale=features.scale_, x_low=low,
+            x_high=high, y_mean=target.mean_.item(), y_scale=target.scale_.item(), weights=weights,
+        )  # fmt: skip
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -169,7 +176,7 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
     def _settings(self, rows: int) -> NetworkRegressor:
         """A checked copy with the sizes left at None filled in."""
         _check_kind(self.kind, OptionError)
-        layers, units = _SIZES[self.kind]
+        layers, units = _DEFAULT_SIZES[self.kind]
         # Small tables need steps, not passes; beyond that, work grows with the root of the rows.
         epochs = min(400, math.ceil(3300 / math.sqrt(rows)))
         given = {name: value for name, value in self.get_params().items() if value is not None}
@@ -194,8 +201,8 @@ def _hold_out(rows: int, groups: Any, random: np.random.Generator) -> np.ndarray
 
 
 def _check_kind(kind: object, error: type[Exception]) -> None:
-    if not isinstance(kind, str) or kind not in _SIZES:
-        raise error(f"A network's kind must be one of {', '.join(_SIZES)}, and was {kind!r}.")
+    if not isinstance(kind, str) or kind not in _DEFAULT_SIZES:
+        raise error(f"A network's kind must be one of {list(_DEFAULT_SIZES)}, and was {kind!r}.")
 
 
 def _check_number(name: str, value: Any, error: type[Exception]) -> None:

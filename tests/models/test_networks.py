@@ -57,6 +57,7 @@ def test_defaults_learn_a_nonlinear_function_from_200_rows(kind):
 @kinds
 def test_stored_weights_mean_what_torchs_own_layers_compute(kind):
     network, (x, _) = fitted(kind).network_, simulated(30, seed=1)
+    x = x.clip(network.x_low, network.x_high)
     stored = {name: torch.tensor(array).double() for name, array in network.weights.items()}
     values, ops = torch.tensor((x - network.x_mean) / network.x_scale), torch.nn.functional
 
@@ -72,17 +73,19 @@ def test_stored_weights_mean_what_torchs_own_layers_compute(kind):
     elif kind == "cnn":
         values = values[:, None]
         for weight, bias in map(pair, ["layer0", "layer1"]):
-            values = ops.conv1d(values, weight.view(16, 3, -1).mT, bias, padding=1).relu()
+            values = ops.silu(ops.conv1d(values, weight.view(16, 3, -1).mT, bias, padding=1))
         values = values.mT
     for name in ["layer0", "layer1"] if kind == "dnn" else ["dense"]:
-        values = ops.linear(values.flatten(1), *pair(name)).relu()
+        values = ops.silu(ops.linear(values.flatten(1), *pair(name)))
     expected = ops.linear(values, *pair("output"))[:, 0].numpy() * network.y_scale + network.y_mean
     np.testing.assert_allclose(network.predict(x), expected, atol=1e-7)
 
 
 @kinds
 def test_is_a_scikit_learn_estimator(kind):
-    check_estimator(small(kind, layers=1, max_epochs=25, learning_rate=0.03), on_skip=None)
+    check_estimator(
+        small(kind, layers=1, max_epochs=20, learning_rate=0.03, batch_size=64), on_skip=None
+    )
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
@@ -185,7 +188,13 @@ def test_a_row_is_predicted_alike_in_any_batch_and_thread(kind):
     assert {part.dtype.name for part in parts} == {"float64"}
     np.testing.assert_allclose(np.concatenate(parts), whole, atol=1e-7)
     np.testing.assert_allclose(network.predict(np.asfortranarray(x)[::-1]), whole[::-1], atol=1e-7)
-    assert np.isfinite(network.predict(np.full((1, 4), 3e38, np.float32))).all()
+
+
+def test_features_beyond_the_training_range_count_as_its_edge():
+    model, (x, _) = fitted("dnn"), simulated(100)
+    edges = np.stack([x[~model.held_out_].min(0), x[~model.held_out_].max(0)])
+    far = np.float32([[-1e30] * 4, [1e30] * 4])
+    assert np.array_equal(model.predict(far), model.predict(edges))
 
 
 @kinds
@@ -218,6 +227,8 @@ def test_a_network_is_rebuilt_from_plain_values_without_torch(kind):
         {"x_mean": np.array(list("abcd"))},
         {"x_scale": np.zeros(4)},
         {"x_scale": np.full(4, np.inf)},
+        {"x_low": np.full(4, 1e9)},
+        {"x_high": np.ones(5)},
         {"y_mean": float("nan")},
         {"y_mean": "0.2"},
         {"y_scale": -1.0},
