@@ -63,14 +63,25 @@ def is_clock(cell: str) -> bool:
 
 
 def zone_in(name: str) -> float:
-    """Seconds ahead of UTC according to a column name such as 'Time (GMT+02:00)'."""
-    zone = re.search(r"(utc|gmt) ?[-+][\d:]+|\b(ces?t|mes?z|ees?t)\b", tidy(name).casefold())
-    return (_read_zone(zone[0]) or 0) if zone else 0
+    """Seconds ahead of UTC according to a column name such as 'Time (GMT+02:00)', or NaN."""
+    text = tidy(name).casefold().replace("_", " ").replace("−", "-")
+    zone = re.search(r"(utc|gmt) ?[-+] ?[\d:]+|\b(ces?t|mes?z|ees?t)\b", text)
+    lead = read_zone(zone[0].replace(" ", "")) if zone else None
+    return lead if lead is not None else 0 if re.search("utc|gmt", text) else np.nan
 
 
 def to_times(seconds: np.ndarray) -> np.ndarray:
     """Seconds since 1970 as datetime64[ns], to the millisecond; NaN becomes NaT."""
     return np.round(seconds * 1000).astype("datetime64[ms]").astype("datetime64[ns]")
+
+
+def from_stamps(stamps: pd.DatetimeIndex) -> tuple[np.ndarray, np.ndarray]:
+    """As `parse_times`, for dates that pandas has parsed."""
+    epoch, second = np.datetime64(0, "s"), np.timedelta64(1, "s")
+    local = (stamps.tz_localize(None).to_numpy() - epoch) / second
+    if stamps.tz is None:
+        return local, np.full(len(local), np.nan)
+    return local, np.round(local - (stamps.tz_convert(None).to_numpy() - epoch) / second)
 
 
 def parse_times(cells: np.ndarray, day_first: bool | None) -> tuple[np.ndarray, np.ndarray]:
@@ -114,7 +125,7 @@ def _split(cell: str) -> tuple[str, str]:
     return text[: clock.start()].removesuffix("t").rstrip(" ,_-"), text[clock.start() :]
 
 
-def _read_zone(text: str) -> float | None:
+def read_zone(text: str) -> float | None:
     if text in _ZONE_HOURS:
         return _ZONE_HOURS[text] * 3600
     if (zone := _ZONE.fullmatch(text)) is None:
@@ -131,7 +142,7 @@ def _read_clock(cell: str) -> tuple[float, float]:
         if clock[4] and hour <= 12:
             hour = hour % 12 + 12 * (clock[4] == "p")
         seconds = hour * 3600 + minute * 60 + float(second)
-        lead = _read_zone(clock[5]) if clock[5] else np.nan
+        lead = read_zone(clock[5]) if clock[5] else np.nan
         if lead is not None and minute < 60 and float(second) < 61 and seconds <= _DAY:
             return seconds, lead
     raise CellError(cell, "has no readable time of day. Write it as 17:30 or 17:30+01:00.")

@@ -10,6 +10,7 @@ import pandas as pd
 
 from geosm.core.errors import InputError
 from geosm.io.tables.files import Sheet, read_sheet, too_many_cells
+from geosm.io.tables.frames import as_text
 from geosm.io.tables.layout import DATE, SPACES, WORD, kind_of
 from geosm.io.tables.names import split_unit, tidy
 from geosm.io.tables.numbers import decimal_marks, unit_beside
@@ -40,6 +41,22 @@ def read_table(path: str | PathLike[str]) -> Table:
     }
     decimal = _decimal_mark({cell.strip() for cell in sample.flat}, sheet.separator)
     return Table(path, body[kept].set_axis(names, axis=1), units, sheet.notes, decimal)
+
+
+def table_from_frame(frame: pd.DataFrame, name: str) -> Table:
+    """A DataFrame as a `Table`. An index of dates, or one with a name, counts as columns."""
+    if frame.empty:
+        raise InputError(f"{name} has no rows of data.")
+    if any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex):
+        frame = frame.reset_index(allow_duplicates=True)
+    levels = (map(str, c if isinstance(c, tuple) else [c]) for c in frame.columns)
+    names = _numbered([tidy(" ".join(level)) for level in levels])
+    cells = frame.set_axis(names, axis=1).set_axis(pd.RangeIndex(len(frame), name="row"))
+    for column in cells.columns[[dtype.kind not in "fiubM" for dtype in cells.dtypes]]:
+        cells[column] = pd.Series(as_text(cells[column]), cells.index, object)
+    units = {column: unit for column in names if (unit := split_unit(column)[1])}
+    sample = {cell for column in names for cell in as_text(cells[column].head(SAMPLE_ROWS))}
+    return Table(name, cells, units, [], _decimal_mark(sample, ","))
 
 
 def _numbered(names: list[str]) -> list[str]:

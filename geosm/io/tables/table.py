@@ -1,15 +1,18 @@
 """A table's text cells, converted to text, numbers or times on request."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from geosm.core.errors import InputError
 from geosm.io.tables import dates
+from geosm.io.tables.frames import as_text
 from geosm.io.tables.layout import DATE, kind_of
 from geosm.io.tables.names import key, split_unit
 from geosm.io.tables.numbers import MISSING_CODES, CellError, is_missing, parse_numbers
@@ -17,9 +20,13 @@ from geosm.io.tables.writing import unguard
 
 _DATE_NAMES = (
     "datetime timestamp validtime datetimeutc timeutc time date datum fecha fechahora messdatum "
-    "zeitstempel yyyymmdd aaaammjj aaaammjjhh utcdate lstdate systemtimestart day tag jour dia dag"
+    "zeitstempel yyyymmdd aaaammjj aaaammjjhh utcdate lstdate systemtimestart timestampstart "
+    "day tag jour dia dag"
 )
-_CLOCK_NAMES = "time timeutc utctime hhmm hour hr hh uhrzeit zeit stunde heure hora tijd uur"
+_CLOCK_NAMES = (
+    "time timeutc utctime lsttime localtime timelocal hhmm hour hr hh uhrzeit zeit stunde heure "
+    "hora tijd uur"
+)
 _PART_NAMES = {
     "year": "year yr yyyy jahr annee ano jaar",
     "month": "month mo mon monat mois mes maand mm",
@@ -30,12 +37,18 @@ _PART_NAMES = {
 SAMPLE_ROWS = 200
 
 
+class LocalTimes(NamedTuple):
+    seconds: np.ndarray  # since 1970 on the writer's clock; NaN for a missing date
+    lead: np.ndarray  # that clock's seconds ahead of UTC; NaN if not stated
+    columns: list[str]  # where they were read
+
+
 @dataclass(frozen=True)
 class Table:
     """Text cells under their column names, converted on request."""
 
-    path: Path
-    cells: pd.DataFrame  # the index is the line in the file
+    path: Path | str  # or what to call a DataFrame
+    cells: pd.DataFrame  # the index is the line in the file; only a DataFrame's may be typed
     units: Mapping[str, str]  # from brackets in the name, a units row or the cells
     notes: list[str]  # the lines above the header
     decimal: str | None  # the decimal mark, if the table shows just one
@@ -47,16 +60,22 @@ class Table:
     def columns(self) -> list[str]:
         return list(self.cells.columns)
 
+    def take(self, rows: np.ndarray) -> "Table":
+        return replace(self, cells=self.cells.iloc[rows])
+
+    @cached_property
+    def _keys(self) -> dict[str, tuple[str, str]]:
+        return {name: (key(name), key(split_unit(name)[0])) for name in self.columns}
+
     def find(self, *aliases: str) -> str | None:
         """The column for the first alias that has one, whatever its case, spacing or unit."""
-        keys = {name: (key(name), key(split_unit(name)[0])) for name in self.columns}
-        for alias in aliases:
-            if alias in keys:
+        for alias, wanted in zip(aliases, map(key, aliases), strict=True):
+            if alias in self._keys:
                 return alias
-            found = [name for name, spellings in keys.items() if key(alias) in spellings]
+            found = [name for name, spellings in self._keys.items() if wanted in spellings]
             if any(not self.cells[name].equals(self.cells[found[0]]) for name in found[1:]):
                 raise InputError(
-                    f"{self.path}: {alias!r} could be any of the columns {_listed(found)}. "
+                    f"{self.path}: {alias!r} could be any of the columns {listed(found)}. "
                     "Give the full name, or rename the others."
                 )
             if found:
@@ -68,14 +87,27 @@ class Table:
         if (name := self.find(*aliases)) is None:
             cure = f"Name the column with {option}." if option else "Rename the right one."
             raise InputError(
-                f"{self.path} has no column {aliases[0]!r}; it has {_listed(self.columns)}. {cure}"
+                f"{self.path} has no column {aliases[0]!r}; it has {listed(self.columns)}. {cure}"
             )
         return name
 
     def text(self, column: str) -> np.ndarray:
         """Strings without padding; an empty cell is ''."""
+        codes, distinct = self.labels(column)
+        return distinct[codes]
+
+    def labels(self, column: str) -> tuple[np.ndarray, np.ndarray]:
+        """`text` as codes, and the strings that they index."""
         codes, distinct = pd.factorize(self._cells(column))
-        return np.array([unguard(" ".join(cell.split())) for cell in distinct], object)[codes]
+        return codes, np.array([unguard(" ".join(cell.split())) for cell in distinct], object)
+
+    def groups(self, columns: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
+        """A number that rows alike in `columns` share, and the first row with each number."""
+        group = np.zeros(len(self), np.intp)
+        for column in columns:
+            codes, distinct = pd.factorize(self.cells[column], use_na_sentinel=False)
+            group = pd.factorize(group * len(distinct) + codes)[0]
+        return group, np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1))
 
     def numbers(
         self, column: str, *, codes: bool = True, meanings: Mapping[str, float] | None = None
@@ -85,10 +117,13 @@ class Table:
         `codes=False` keeps -99 and its kin, as coordinates need. `meanings` gives the values of
         lower-case words, such as {"trace": 0}.
         """
-        with self._locating(column):
-            values = parse_numbers(
-                self._cells(column), self.decimal, self.units.get(column), meanings or {}
-            )
+        if self.cells[column].dtype.kind in "fiub":
+            values = self.cells[column].to_numpy(np.float64, na_value=np.nan, copy=True)
+        else:
+            with self._locating(column):
+                values = parse_numbers(
+                    self._cells(column), self.decimal, self.units.get(column), meanings or {}
+                )
         return np.where(np.isin(values, MISSING_CODES), np.nan, values) if codes else values
 
     def times(
@@ -98,9 +133,19 @@ class Table:
 
         Without `column`, the dates are looked for, in one column or spread over several.
         """
+        seconds, lead, _ = self.local_times(column, day_first=day_first)
+        return dates.to_times(seconds - utc * np.nan_to_num(lead))
+
+    def local_times(
+        self, column: str | None = None, *, day_first: bool | None = None
+    ) -> LocalTimes:
+        """As `times`, but as they were written, with their time zones apart."""
         column = column or self._date_column()
+        used = [column] if column else [self._part(part) for part in _PART_NAMES]
         if column is None:
             seconds, lead = self._dates_from_parts(), np.full(len(self), np.nan)
+        elif self.cells[column].dtype.kind == "M":
+            seconds, lead = dates.from_stamps(pd.DatetimeIndex(self.cells[column]))
         else:
             with self._locating(column):
                 seconds, lead = dates.parse_times(self._cells(column), day_first)
@@ -108,21 +153,24 @@ class Table:
         if clock is not None:
             since_midnight, lead = self._clock(clock)
             seconds = seconds + since_midnight
+            used += [clock, self._part("minute")]
         named = " ".join(f"{name} {self.units.get(name, '')}" for name in (column, clock) if name)
-        return dates.to_times(seconds - utc * np.nan_to_num(lead, nan=dates.zone_in(named)))
+        lead = np.where(np.isnan(lead), dates.zone_in(named), lead)
+        return LocalTimes(seconds, lead, [name for name in used if name])
 
     def error(self, column: str, row: int, problem: str) -> InputError:
         """An error about the cell at position `row`, naming its file, line and value."""
         cell = self._cells(column)[row].strip()[:60]
-        return InputError(
-            f"{self.path}, line {self.cells.index[row]}, column {column!r}: {cell!r} {problem}"
-        )
+        place = f"{self.cells.index.name or 'line'} {self.cells.index[row]}"
+        return InputError(f"{self.path}, {place}, column {column!r}: {cell!r} {problem}")
 
     def _cells(self, column: str) -> np.ndarray:
-        return self.cells[column].to_numpy()
+        cells = self.cells[column]
+        return cells.to_numpy() if cells.dtype == object else as_text(cells)
 
     def _sample(self, column: str) -> list[str]:
-        return [cell for cell in self._cells(column)[:SAMPLE_ROWS] if not is_missing(cell)]
+        cells = as_text(self.cells[column].head(SAMPLE_ROWS))
+        return [cell for cell in cells if not is_missing(cell)]
 
     @contextmanager
     def _locating(self, column: str) -> Iterator[None]:
@@ -202,5 +250,5 @@ class Table:
         return seconds, np.full(len(self), np.nan)
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return ", ".join(map(repr, names[:40])) + (", ..." if len(names) > 40 else "")
