@@ -12,7 +12,6 @@ It runs in a process of its own, since GDAL holds the GIL during some of its req
 import json
 import re
 import secrets
-import socket
 import subprocess
 import sys
 import time
@@ -214,30 +213,6 @@ def serving(root):
             yield Server(Path(root), int(process.stdout.readline()))
         finally:
             process.terminate()
-
-
-def loopback_only(monkeypatch):
-    """Fails at any other host's name or address. GDAL is sent to a proxy that is not there."""
-
-    def guarded(call, host_of):
-        def checked(*arguments, **options):
-            host = host_of(*arguments)
-            if host not in ("127.0.0.1", "localhost", "::1", None):
-                import pytest
-
-                pytest.fail(f"The test reached for {host}")
-            return call(*arguments, **options)
-
-        return checked
-
-    def connected(_, address):
-        return address[0] if isinstance(address, tuple) else None
-
-    monkeypatch.setattr(socket.socket, "connect", guarded(socket.socket.connect, connected))
-    monkeypatch.setattr(socket, "getaddrinfo", guarded(socket.getaddrinfo, lambda host, *_: host))
-    for name in ("http_proxy", "https_proxy"):
-        monkeypatch.setenv(name, "http://127.0.0.1:1")
-    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
 
 
 def asset_for(path, **fields):

@@ -75,6 +75,12 @@ def unwrapped(shapes: geopandas.GeoSeries) -> geopandas.GeoSeries:
     return shapes
 
 
+def utm_zone(west: float, south: float, east: float, north: float) -> CRS:
+    """That of the centre of a box in degrees, which may run past 180°."""
+    zone = int(((west + east) / 2 + 180) % 360 // 6) + 1
+    return CRS(f"EPSG:{(32600 if south + north >= 0 else 32700) + zone}")
+
+
 def _looks_like_numbers(text: str | Path) -> bool:
     return bool(re.fullmatch(r"[-+\d.,;\s()\[\]]+", str(text))) and not Path(text).exists()
 

@@ -16,7 +16,7 @@ from geosm.core.periods import Period
 from geosm.core.variables import describe, provenance
 from geosm.io.areas import Area
 from geosm.io.catalog import Catalog, CatalogPaths
-from geosm.io.gedi.files import footprint_files, sift_files
+from geosm.io.gedi.files import footprint_files, is_plain_geojson, sift_files
 from geosm.io.gedi.gridding import NEIGHBOURS, grid_footprints
 from geosm.io.gedi.pixels import QUALITY_BANDS, bands_among, sift_pixels
 from geosm.io.gedi.points import Points
@@ -83,7 +83,7 @@ def open_canopy(
         raise OptionError(f"percentile must be a whole number, 50 to 100, and was {percentile!r}.")
     percentile = int(percentile)
     known, is_frame = Catalog("canopy", catalog), isinstance(source, pd.DataFrame)
-    remote = not is_frame and is_remote(source, known)
+    remote = not is_frame and is_remote(source, known) and not is_plain_geojson(source)
     name = "the data frame" if is_frame else source_name(source, known)
     paths = [] if is_frame or remote else footprint_files(source, percentile, band)
     if is_frame or paths:
@@ -91,7 +91,7 @@ def open_canopy(
     else:
         chosen = f"rh{percentile}" if percentile != _PERCENTILE else None
         if remote:
-            _refuse(name, percentile=chosen)
+            _refuse(name, percentile=chosen, sensitivity=sensitivity != _SENSITIVITY or None)
         named = [] if remote else bands_among(source, (f"rh{percentile}",))
         open_band = partial(
             open_heights, "canopy", source, time=time, crs=crs, catalog=catalog,

@@ -30,7 +30,10 @@ _TITLES = {
     "canopy": "canopy height",
 }
 _DUAL_POLARISATION = re.compile(r"vv.?vh|vh.?vv", re.IGNORECASE)  # the mode, in IW_VV+VH_VH
-_JOINED_WORDS = re.compile(r"(?<=V[VH])(?=[a-z])|(?<=[a-z])(?=V[VH]|Ratio)|(?<=S1[A-D])(?=V[VH])")
+_JOINED_WORDS = re.compile(
+    r"(?<=V[VH])(?=[a-z])|(?<=[a-z])(?=V[VH]|Ratio)|(?<=S1[A-D])(?=V[VH])"
+    r"|(?<=D[EST]M|CHM)(?=[a-z])|(?<=[a-z]{2})(?=D[EST]M|CHM)"
+)
 
 
 def _listed(value: Any) -> Any:
@@ -111,6 +114,8 @@ class Catalog:
         entries = self._given + entries
         self.products = [entry for entry in (*entries, *_built_in()) if entry.sensor == sensor]
         self.fallback = next(entry for entry in _built_in() if entry.name == sensor)
+        known = {entry.collection for entry in (*entries, *_built_in()) if entry.collection}
+        self.other_collections = known - {entry.collection for entry in self.products}
         self.title = _TITLES[sensor]
         self.providers = {entry.provider for entry in (*entries, *_built_in()) if entry.provider}
 
@@ -179,6 +184,7 @@ def _read_file(path: Path) -> list[Product]:
         if not isinstance(fields, dict):
             raise InputError(f"{path} must hold 'key: value' lines, such as 'units: dB'.")
         keys = {re.sub(r"[ -]", "_", str(key).strip().lower()): fields[key] for key in fields}
+        keys = {key: value for key, value in keys.items() if value is not None}  # left blank
         try:
             entries.append(Product.model_validate({"name": path.stem, **keys}))
         except ValidationError as error:

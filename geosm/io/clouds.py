@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 import dask.array as da
 import numpy as np
@@ -14,7 +15,9 @@ from geosm.io.decoding import Layer
 from geosm.io.encoding import Encoding
 from geosm.io.naming import listed_words
 from geosm.io.reader import Reader
+from geosm.io.samples import Samples
 from geosm.io.scenes import Scene
+from geosm.io.sources import OneOpenSource
 from geosm.io.target import Target
 
 USUAL_MASK = ("cloud", "shadow", "snow")
@@ -28,6 +31,7 @@ _CLASSES = {
     "unclassified": (7,),
 }
 _MEASURED = range(2, 12)  # 0 is no data, and 1 defective
+_MOST_BLENDED = 0.1
 
 
 def mask_names(mask: str | Sequence[str] | bool | None) -> list[str]:
@@ -45,8 +49,29 @@ def kept_classes(names: list[str]) -> tuple[int, ...]:
 
 
 def class_layer(scl: Scene, step: int, classes: tuple[int, ...]) -> Layer:
-    encoding = Encoding(nodata=(0.0, *scl.band.nodata), classes=classes)
+    stored = _as_floats(classes) if scl.band.dtype.kind == "f" else classes
+    encoding = Encoding(nodata=(0.0, *scl.band.nodata), classes=stored)
     return Layer(scl.band.source, scl.band.key, "scl", step, encoding)
+
+
+@cache
+def _as_floats(classes: Sequence[int]) -> tuple[float, ...]:
+    """Scaling a whole stack to reflectance scales its SCL too, with either rounding."""
+    whole = np.array(classes, np.float32)
+    return tuple(np.unique([whole, whole / 10_000, whole * 1e-4]).tolist())
+
+
+def warn_if_blended(scl: Scene) -> None:
+    """An average of classes is no class, so it hides its pixel."""
+    if scl.band.dtype.kind != "f":
+        return
+    with OneOpenSource() as opened:
+        values = Samples([scl], opened).of(scl, scl.band.nodata)
+    if np.count_nonzero(~np.isin(values, _as_floats(range(12)))) > _MOST_BLENDED * values.size:
+        warn(
+            f"The SCL of {scl.path} is not in whole classes, as in a composite or after smooth "
+            "resampling, and such pixels are masked. To keep them, give mask=None (--mask none)."
+        )
 
 
 def maskable(found: list[Acquisition], name: str) -> list[Acquisition]:

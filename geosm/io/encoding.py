@@ -62,7 +62,7 @@ class Encoding:
     offset: float = 0.0
     nodata: tuple[float, ...] = ()
     # Turns a layer into 1 or 0, so that averaging gives a share: these classes, or () for any.
-    classes: tuple[int, ...] | None = None
+    classes: tuple[float, ...] | None = None
     valid_up_to: float | None = None  # beyond it lie a product's codes, as for water
 
     @property

@@ -10,12 +10,13 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from geosm.core.errors import InputError, OptionError, UnitsError
+from geosm.core.errors import InputError, OptionError, UnitsError, warn
 from geosm.core.grid import pixel_side, placement
 from geosm.core.lengths import implied_metres, metres_per
 from geosm.io.catalog import Catalog
 from geosm.io.encoding import CANOPY, ELEVATION, Encoding
 from geosm.io.naming import squeezed
+from geosm.io.remote.source import CachedSource
 from geosm.io.samples import Samples
 from geosm.io.scenes import Files, Scene, band_names
 from geosm.io.sources import OneOpenSource
@@ -24,6 +25,13 @@ _BY_FOLDER, _UNNAMED = 10, 20  # ranks, after those of the catalog's patterns
 _SAME_GROUND = 0.5  # of the smaller tile; neighbours overlap by less
 _SAME_SIZE = 0.05
 _MOST_FOOTPRINT_COVER = 0.5
+_OTHER_MAP = re.compile(
+    r"(?<![a-z])(nd[vwm]i|evi|savi|land.?(use|cover)|lulc|worldcover|soil|ortho|flow.?acc[a-z]*"
+    r"|[a-z]*dem|d[st]m|srtm[a-z]*)(?![a-z])|\d{6}.*_(b[01]\d|b8a|scl)(?![a-z\d])",
+    re.IGNORECASE,
+)
+_UNIT_AT_END = re.compile(r"(?<=[a-z\d][-_ .])(ft|feet|[cd]m)$", re.IGNORECASE)
+_PADDING, _CLIFF = (0, -99), 50  # m
 
 
 def height_tiles(files: Files, catalog: Catalog, band: str | int | None) -> list[Scene]:
@@ -70,13 +78,19 @@ def _band_of(
     if len(scenes) == 1:
         if product is not catalog.fallback:
             return scenes[0]
-        if not alone and any(
-            catalog.ignores(name, product) for name in (stem, scenes[0].band.name)
-        ):
+        names = (stem, scenes[0].band.name)
+        rank = next((rank for rank in map(rank_in, names) if rank is not None), None)
+        if not alone and any(catalog.ignores(name, product) for name in names):
             return None
-        ranks = (rank_in(stem), rank_in(scenes[0].band.name))
+        if rank is None and (catalog.ignores(stem, product) or _OTHER_MAP.search(stem)):
+            if not alone:
+                return None
+            warn(
+                f"{scenes[0].path} is read as {catalog.title}, though its name suggests another "
+                "layer. If that is right, give band=1 (--band 1)."
+            )
         weak = _UNNAMED if rank_in(folder) is None else _BY_FOLDER
-        return replace(scenes[0], rank=next((rank for rank in ranks if rank is not None), weak))
+        return replace(scenes[0], rank=weak if rank is None else rank)
     named = [replace(s, rank=rank) for s in scenes if (rank := rank_in(s.band.name)) is not None]
     best = [scene for scene in named if scene.rank == min(other.rank for other in named)]
     # Ground that is repeated along a time axis is the same ground; a canopy is not.
@@ -145,11 +159,34 @@ def height_encodings(
     return encodings
 
 
+def warn_if_padded(tile: Scene) -> None:
+    """A DEM clipped without a nodata value ends in cliffs, where a coast would slope."""
+    source = tile.band.source
+    if tile.band.nodata or isinstance(source, CachedSource):
+        return
+    rows = [source.grid.height * quarter // 4 for quarter in (1, 2, 3)]
+    with OneOpenSource() as opened:
+        windows = ((slice(row, row + 1), slice(0, source.grid.width)) for row in rows)
+        lines = np.concatenate([opened.read(source, [tile.band.key], w)[0].copy() for w in windows])
+    for fill in _PADDING:
+        steps = np.abs(np.diff(lines))[np.diff(lines == fill)]
+        if steps.size and steps.min() > _CLIFF:
+            warn(
+                f"{tile.path} drops sheer to {fill} and declares no nodata. If {fill} marks "
+                f"missing ground, give nodata={fill} (--nodata {fill})."
+            )
+
+
 def _metres_stated(tile: Scene) -> float:
     tags = tile.band.tags
     for unit in (tags.get("units"), tags.get("unit"), tile.product.units):
         if metres := metres_per(str(unit)):
             return metres
+    if named := _UNIT_AT_END.search(tile.path.stem):
+        raise UnitsError(
+            f"{tile.path} states no units, and its name ends in {named[0]!r}, which may be its "
+            f"heights' or its pixels'. Give units (--units {named[0]} or --units m)."
+        )
     if (metres := implied_metres(tile.band.source.grid.crs)) is None:
         raise UnitsError(
             f"{tile.path} has a grid in feet, and does not say whether its heights are too. "

@@ -14,7 +14,7 @@ from geosm.io.areas import Area
 from geosm.io.catalog import Catalog, CatalogPaths
 from geosm.io.cubes import arrays_of
 from geosm.io.decoding import Layer
-from geosm.io.height_bands import height_encodings, height_tiles, is_sparse
+from geosm.io.height_bands import height_encodings, height_tiles, is_sparse, warn_if_padded
 from geosm.io.labelling import labels, origin
 from geosm.io.mosaic import static_reader
 from geosm.io.paths import find_rasters
@@ -95,6 +95,8 @@ def open_heights(
     understood = {tile.path for tile in tiles}
     target = choose_target([tile.band.source for tile in tiles], aoi, resolution, like)
     tiles = [tile for tile in tiles if target.reaches(tile.band.source)]
+    if sensor == "dem" and len(tiles) == 1 and nodata is None:
+        warn_if_padded(tiles[0])
     layers = [
         Layer(tile.band.source, tile.band.key, tile.variable, 0, encoding)
         for tile, encoding in zip(tiles, height_encodings(tiles, units, scale, nodata), strict=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import xarray as xr
@@ -12,13 +11,14 @@ from geosm.core.errors import InputError, OptionError
 from geosm.core.options import take
 from geosm.io.canopy import open_canopy
 from geosm.io.catalog import Catalog, CatalogPaths
+from geosm.io.gedi.files import FOOTPRINT_SUFFIXES, is_plain_geojson
 from geosm.io.headers import bands_in
 from geosm.io.heights import HEIGHT_SUFFIXES, open_dem
 from geosm.io.naming import squeezed
 from geosm.io.overview import overview
 from geosm.io.paths import find_rasters
 from geosm.io.raster_source import gdal_settings
-from geosm.io.remote.finding import is_remote
+from geosm.io.remote.finding import is_remote, provider_of
 from geosm.io.sentinel1 import open_sentinel1
 from geosm.io.sentinel2 import SCENE_SUFFIXES, open_sentinel2
 
@@ -35,36 +35,51 @@ _MOST_LOOKED_AT = 400  # files
 def inspect_source(source: list[str], layer: str | None, **options: Any) -> str:
     if layer is not None and squeezed(layer) not in _SPELLINGS:
         raise OptionError(f"--layer takes {', '.join(_LOADERS)}, and was {layer!r}.")
-    layers = [_SPELLINGS[squeezed(layer)]] if layer else _layers_named(source, options)
-    reports, faults = [], []
+    named = [_SPELLINGS[squeezed(layer)]] if layer else _layers_named(source, options)
+    layers = named or ["sentinel-1"]
+    cubes, faults = {}, {}
     for name in layers:
         try:
-            report = overview(_LOADERS[name](source, **take(dict(options), _LOADERS[name])))
+            cubes[name] = _LOADERS[name](source, **take(dict(options), _LOADERS[name]))
         except InputError as fault:
-            faults.append(fault)
-            report = f"{'Error':<10}{fault}"
-        reports.append(f"{'Layer':<10}{name}\n{report}")
-    if len(faults) == len(layers):
-        raise faults[0]
-    return "\n\n".join(reports)
+            faults[name] = fault
+    if not cubes and not named:
+        raise InputError(
+            f"{faults[layers[0]]} If this is no Sentinel-1, give --layer sentinel-2, dem or canopy."
+        )
+    if not cubes:
+        raise faults[layers[0]]
+    # A file that another layer reads is not left out.
+    skipped = [dict.fromkeys(cube.attrs["skipped"].splitlines()) for cube in cubes.values()]
+    unread = "\n".join(name for name in skipped[0] if all(name in names for names in skipped))
+    reports = {name: f"{'Error':<10}{fault}" for name, fault in faults.items()}
+    for count, (name, cube) in enumerate(cubes.items(), start=1):
+        reports[name] = overview(cube.assign_attrs(skipped=unread if count == len(cubes) else ""))
+    return "\n\n".join(f"{'Layer':<10}{name}\n{reports[name]}" for name in layers)
 
 
 def _layers_named(source: list[str], options: dict[str, Any]) -> list[str]:
-    """Those whose variables the files, their bands or `bands` mention; or else Sentinel-1."""
+    """Those whose variables the files, their bands or `bands` mention, or a service's first."""
     entries: CatalogPaths = options.get("catalog")
     catalogs = {layer: Catalog(layer, entries) for layer in _LOADERS}
-    if is_remote(source, catalogs["sentinel-1"]):
-        return ["sentinel-1"]
-    paths = find_rasters(source, SCENE_SUFFIXES + HEIGHT_SUFFIXES)
-    if any(Path(entry).suffix.lower() in (".h5", ".csv", ".xlsx") for entry in source):
+    if is_remote(source, catalogs["sentinel-1"]) and not is_plain_geojson(source):
+        provider, wanted = provider_of(source, catalogs["sentinel-1"]), options.get("collection")
+        return [
+            layer
+            for layer, known in catalogs.items()
+            for entry in known.products
+            if (entry.provider == provider if provider else wanted)
+            and (not wanted or squeezed(wanted) in map(squeezed, (entry.name, entry.collection)))
+        ][:1]
+    paths = find_rasters(source, SCENE_SUFFIXES + HEIGHT_SUFFIXES + FOOTPRINT_SUFFIXES)
+    if not (paths := [path for path in paths if path.suffix.lower() not in FOOTPRINT_SUFFIXES]):
         return ["canopy"]
     names = {path.stem for path in paths} | set(options.get("bands", "").split(","))
     with gdal_settings():
         some = paths[:: -(-len(paths) // _MOST_LOOKED_AT)]
         names |= {band.name for path in some for band in bands_in(path)}
-    named = [
+    return [
         layer
         for layer, known in catalogs.items()
         if any(known.variables_in(name, known.fallback) for name in names)
     ]
-    return named or ["sentinel-1"]

@@ -68,6 +68,8 @@ def _entries(source: Paths) -> list[str | Path]:
 def _expand(path: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
     if path.suffix.lower() == ".dim":  # SNAP keeps the bands beside its header
         path = path.with_suffix(".data")
+    if path.name.startswith("MTD_MSIL") and path.is_file():  # and a .SAFE product, below it
+        path = path.parent
     if path.is_file() and not (path.suffix.lower() == ".zip" in suffixes):
         yield path
         return

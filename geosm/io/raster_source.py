@@ -42,6 +42,7 @@ class RasterFile:
     tile: tuple[int, int]
     interleaved: bool
     has_mask: bool
+    alpha: int = 0  # the band, where GDAL does not take it for the mask: in floats and stacks
 
     @cached_property
     def grid(self) -> GeoBox:
@@ -67,6 +68,8 @@ class RasterFile:
                 file.read(list(bands), out=out, window=spans)
                 if self.has_mask:
                     out[:, file.read_masks(1, window=spans) == 0] = np.nan
+                elif self.alpha:
+                    out[:, file.read(self.alpha, window=spans) == 0] = np.nan
 
             yield fill
 
@@ -104,6 +107,7 @@ def _raster_bands(file: rasterio.DatasetReader, path: Path, crs: CRS | None = No
         tile=file.block_shapes[0],
         interleaved=file.interleaving == Interleaving.pixel,
         has_mask=MaskFlags.per_dataset in file.mask_flag_enums[0],
+        alpha=file.count * (file.count > 1 and file.colorinterp[-1] == ColorInterp.alpha),
     )
     file_tags = squeezed_tags(file.tags())
     name_says_all = file.count == 1 and re.search(r"\d{8}T\d{6}.*_V[VH]", path.stem)

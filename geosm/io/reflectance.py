@@ -57,6 +57,13 @@ class StatedReflectance:
     offset: float | str | None = None
     nodata: float | None = None
 
+    def __post_init__(self) -> None:
+        if self.scale is not None and not 0 < self.scale <= 1:
+            raise OptionError(
+                f"scale multiplies the stored numbers, and was {self.scale:g}. To divide them by "
+                "10,000, give 0.0001."
+            )
+
     def offset_of(self, scene: Scene) -> float | None:
         if self.offset is None:
             return None
@@ -64,6 +71,8 @@ class StatedReflectance:
             return _ESA_OFFSET * _is_recent(scene)
         if (number := as_number(str(self.offset).replace(",", "."))) is None:
             raise OptionError(f"offset must be a number or 'date', and was {self.offset!r}.")
+        if number in (0.1, 1000):
+            raise OptionError(f"offset is added, and was {number:g}. To remove ESA's, give -0.1.")
         return number
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from geosm.core.errors import InputError
+from geosm.core.errors import InputError, warn
 from geosm.core.grid import crs_from
 from geosm.io import naming
 from geosm.io.catalog import Catalog, Product
@@ -65,6 +65,11 @@ def read_headers(paths: Sequence[Path], catalog: Catalog, crs: object = None) ->
     """Every band with its catalog entry, leaving out geosm's own results of other variables."""
     files, stated = {}, crs_from(crs)
     with gdal_settings():
+        if stated and (own := _own_crs(paths[0])) and own != stated:
+            warn(
+                f"crs (--crs) replaces the CRS that {paths[0]} states, and so moves it. To "
+                "reproject, leave it out and give like (--like)."
+            )
         for path in paths:
             stored = bands_in(path, stated)
             is_result = any({"geosmformat", "method"} <= set(band.tags) for band in stored)
@@ -77,6 +82,13 @@ def read_headers(paths: Sequence[Path], catalog: Catalog, crs: object = None) ->
         raise InputError(f"{paths[0]} is one of geosm's results, and holds no {catalog.title}.")
     catalog.check_used([scene.product for scenes in files.values() for scene in scenes], paths[0])
     return files
+
+
+def _own_crs(path: Path) -> object:
+    try:
+        return next((band.source.grid.crs for band in bands_in(path)), None)
+    except InputError:
+        return None
 
 
 def name_backscatter(
@@ -101,13 +113,17 @@ def refuse_lost_names(files: Files, named: Files, catalog: Catalog) -> None:
             raise bands_unknown(path, scenes, catalog)
 
 
-def named_bands(scenes: list[Scene], catalog: Catalog, order: list[str]) -> list[Scene]:
+def named_bands(
+    scenes: list[Scene], catalog: Catalog, order: list[str], stem: str | None = None
+) -> list[Scene]:
     """The bands of one file that hold one of the catalog's variables."""
-    product, (_, stem, *folders) = scenes[0].product, scenes[0].names
-    order = order or product.band_order
-    own = [_single(catalog.variables_in(scene.band.name, scene.product)) for scene in scenes]
-    if all(re.fullmatch(rf"b(and)?[ _]?{n}", s.band.name, re.I) for n, s in enumerate(scenes, 1)):
-        own = [{}] * len(scenes)  # these count the file's bands, not the satellite's
+    product, (_, whole_stem, *folders) = scenes[0].product, scenes[0].names
+    order, stem = order or product.band_order, stem or whole_stem
+    names = [scene.band.name for scene in scenes]
+    counts = [re.match(rf"(?i)b(and)?[ _]?{n}(?![a-z\d])", name) for n, name in enumerate(names, 1)]
+    if all(counts):  # these count the file's bands, not the satellite's
+        names = [count.string[count.end() :] for count in counts if count]
+    own = [_single(catalog.variables_in(n, s.product)) for n, s in zip(names, scenes, strict=True)]
     outer = catalog.variables_in(stem, product)
     if not outer and naming.has_date(stem) and not _OTHER_LAYER.search(stem):
         outer = next(filter(None, (_single(catalog.variables_in(f, product)) for f in folders)), {})

@@ -24,23 +24,28 @@ from geosm.io.clouds import (
     kept_classes,
     mask_names,
     maskable,
+    warn_if_blended,
 )
 from geosm.io.cubes import arrays_of
 from geosm.io.dating import date_scenes
 from geosm.io.decoding import Layer
 from geosm.io.labelling import labels, origin
 from geosm.io.naming import listed_words
+from geosm.io.optical_names import name_optical
 from geosm.io.passes import refuse_too_many
 from geosm.io.paths import find_rasters
 from geosm.io.reader import Reader
 from geosm.io.reflectance import StatedReflectance, settle_reflectance
 from geosm.io.remote.finding import is_remote, remote_scenes, source_name
 from geosm.io.remote.volume import announce_downloads
-from geosm.io.safe import with_safe_metadata
-from geosm.io.scenes import Files, Scene, named_bands, none_known, read_headers, refuse_lost_names
+from geosm.io.scenes import Files, Scene, read_headers
 from geosm.io.target import Like, choose_target
 
 SCENE_SUFFIXES = (".jp2", ".zip")
+
+
+class MissingBand(InputError):
+    there: Sequence[str] = ()
 
 
 def open_sentinel2(
@@ -100,10 +105,10 @@ def open_sentinel2(
         )
     else:
         files = read_headers(find_rasters(source, SCENE_SUFFIXES), known, crs)
-        found = date_scenes(_named(files, known, bands), known, dates, day_first)
+        found = date_scenes(name_optical(files, known, bands), known, dates, day_first)
     understood = {scene.path for scene in found}
-    wanted = _available(wanted, found, name)
-    found = [scene for scene in found if scene.variable in (*wanted, "scl")]
+    useful = (*_available(wanted, found, name), "scl")
+    found = [scene for scene in found if scene.variable in useful]
     sources = list(dict.fromkeys(scene.band.source for scene in found))
     target = choose_target(sources, aoi, resolution, like, finest=True)
     record = group_acquisitions([scene for scene in found if target.reaches(scene.band.source)])
@@ -113,11 +118,13 @@ def open_sentinel2(
     refuse_too_many(len(record), name)
     if max_cloud is not None:
         record = clear_enough(record, max_cloud, target)
-    record = _with_bands(maskable(record, name) if kept else record, wanted, name)
+    record, wanted = _with_bands(maskable(record, name) if kept else record, wanted, name)
     placed = [(n, s) for n, one in enumerate(record) for s in one.scenes if s.variable != "scl"]
     scenes = [scene for _, scene in placed]
     masks = [record[step].mask_of(scene) if kept else None for step, scene in placed]
     used = [*scenes, *{id(scl): scl for scl in masks if scl}.values()]
+    if first_mask := next(filter(None, masks), None):
+        warn_if_blended(first_mask)
     attrs = origin(name, used, files, understood) | announce_downloads(name, used, target.pixels)
     encodings = settle_reflectance(scenes, StatedReflectance(scale, offset, nodata))
     layers = [
@@ -151,37 +158,26 @@ def _wanted(variables: str | Sequence[str] | None, catalog: Catalog) -> list[str
     return [band for band in OPTICAL_BANDS if band in wanted]
 
 
-def _named(files: Files, catalog: Catalog, bands: str | Sequence[str] | None) -> list[Scene]:
-    order = listed_words(bands or ())
-    named = {
-        path: named_bands(scenes, catalog, order)
-        for path, scenes in files.items()
-        if scenes and (order or not catalog.ignores(path.stem, scenes[0].product))
-    }
-    scenes = [scene for found in named.values() for scene in found]
-    if all(scene.variable == "scl" for scene in scenes):
-        raise none_known(files, catalog)
-    if not order:
-        refuse_lost_names({path: files[path] for path in named}, named, catalog)
-    return with_safe_metadata(scenes)
-
-
 def _available(wanted: list[str], scenes: list[Scene], name: str) -> list[str]:
     found = {scene.variable for scene in scenes}
     there = [band for band in OPTICAL_BANDS if band in found]
     if missing := [band for band in wanted or there or OPTICAL_BANDS if band not in there]:
-        raise InputError(
+        error = MissingBand(
             f"{name} has no {missing[0]} band ({OPTICAL_BANDS[missing[0]]}), only "
             f"{', '.join(there) or 'SCL'}. Add its files, or name unnamed bands with "
             "bands (--bands)."
         )
+        error.there = there
+        raise error
     return wanted or there
 
 
-def _with_bands(record: list[Acquisition], wanted: list[str], name: str) -> list[Acquisition]:
-    """The dates that have any band; a band that some of them lack is named."""
+def _with_bands(
+    record: list[Acquisition], wanted: list[str], name: str
+) -> tuple[list[Acquisition], list[str]]:
+    """The dates that have any band, and the bands; one that some dates lack is named."""
     record = [one for one in record if any(scene.variable != "scl" for scene in one.scenes)]
-    _available(
+    wanted = _available(
         wanted,
         [scene for one in record for scene in one.scenes],
         f"{name}, in this area and period,",
@@ -192,4 +188,4 @@ def _with_bands(record: list[Acquisition], wanted: list[str], name: str) -> list
                 f"{len(lacking)} of {len(record)} dates, from {lacking[0].time:%Y-%m-%d} on, have "
                 f"no {band} band ({OPTICAL_BANDS[band]}), which is NaN there. Check the download."
             )
-    return record
+    return record, wanted

@@ -8,16 +8,16 @@ from typing import Any
 
 import xarray as xr
 
-from geosm.core.errors import OptionError
+from geosm.core.errors import OptionError, warn
 from geosm.core.options import take
 from geosm.core.periods import span_of
 from geosm.io.canopy import open_canopy
 from geosm.io.heights import open_dem
 from geosm.io.map_writing import write_maps
 from geosm.io.overview import grid_line
-from geosm.io.sentinel2 import open_sentinel2
+from geosm.io.sentinel2 import MissingBand, open_sentinel2
 from geosm.mapping.wording import files_not_read, files_written
-from geosm.optical.formulas import bands_for
+from geosm.optical.formulas import bands_for, index_names
 from geosm.optical.gaps import fill_gaps
 from geosm.optical.indices import spectral_indices
 from geosm.terrain.attributes import terrain_attributes
@@ -33,10 +33,18 @@ def map_indices(
             "--method and --max-gap say how to fill gaps: add --fill daily or scenes."
         )
     writing = take(options, write_maps)
-    s2 = open_sentinel2(source, variables=bands_for(indices), **options)
+    try:
+        s2 = open_sentinel2(source, variables=bands_for(indices), **options)
+    except MissingBand as lack:
+        possible = [name for name in index_names() if set(bands_for(name)) <= set(lack.there)]
+        if indices or not possible:
+            raise
+        indices = ", ".join(possible)
+        warn(f"The scenes have only {', '.join(lack.there)}, so the indices are {indices}.")
+        s2 = open_sentinel2(source, variables=bands_for(indices), **options)
     maps = spectral_indices(s2, indices)
     if fill is not None:
-        maps = fill_gaps(maps, None if fill == "scenes" else fill, **filling)
+        maps = fill_gaps(maps, None if str(fill).lower() == "scenes" else fill, **filling)
     count, scenes = maps.sizes["time"], s2.sizes["time"]
     what = f"{count} date{'s' * (count > 1)}, {span_of(maps['time'].to_numpy())}"
     what += f", filled from {scenes}" if fill is not None else ""

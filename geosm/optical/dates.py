@@ -25,15 +25,15 @@ def dates_from(dates: Any, times: np.ndarray) -> np.ndarray:
     first, last = times[[0, -1]].astype("M8[D]")
     if isinstance(dates, str) and dates.strip().lower() in ("monthly", "ms"):
         months = np.arange(first - 1, last, dtype="M8[M]") + 1
-        return as_times(months, "dates (--dates)")
+        return as_times(months, "dates (--fill)")
     step = _step(dates)
     if step is None:
-        return np.unique(as_times(dates, "dates (--dates)"))
+        return np.unique(as_times(dates, "dates (--fill)"))
     end = times[-1] if step % np.timedelta64(1, "D") else last
     count = (end - first) // step + 1
     if count > _MOST_DATES:
         raise OptionError(
-            f"dates (--dates) {dates!r} makes {count:,} steps, and the limit is {_MOST_DATES:,}. "
+            f"dates (--fill) {dates!r} makes {count:,} steps, and the limit is {_MOST_DATES:,}. "
             "Take a longer step."
         )
     return (first + step * np.arange(count)).astype("M8[ns]")
@@ -49,7 +49,7 @@ def _step(dates: Any) -> np.timedelta64 | None:
         if found and found[2] in _STEP_HOURS and (found[2] or text.isdigit()):
             step = np.timedelta64(int(found[1] or 1) * _STEP_HOURS[found[2]], "h")
     if step is not None and not step > np.timedelta64(0, "h"):
-        raise OptionError(f"A step in dates (--dates) must be positive, and was {dates!r}.")
+        raise OptionError(f"A step in dates (--fill) must be positive, and was {dates!r}.")
     return step
 
 

@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +17,7 @@ import numpy as np
 import pytest
 import requests
 from affine import Affine
+from loopback import loopback_only
 
 from fake_earthengine.datasets import add_sentinel1
 from fake_earthengine.images import Grid, Refusal, inside
@@ -28,7 +28,6 @@ PROJECT = "simulated-project"
 SECRETS = REFRESH_TOKEN, ACCESS_TOKEN = "1//simulated-refresh", "ya29.simulated-access"
 
 _DOCUMENTS = Path(ee.__file__).parent / "tests"
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _MOST_BYTES, _LONGEST_SIDE, _MOST_BANDS, _MOST_AT_ONCE = 48 << 20, 32768, 1024, 40
 _MOST_IN_PAGE, _MOST_PAYLOAD = 5000, 10 << 20
 
@@ -144,19 +143,7 @@ def install(service, folder, patch):
     def no_default_credentials(*_, **__):
         raise google.auth.exceptions.DefaultCredentialsError
 
-    def only_loopback(call, host_of):
-        def guarded(*arguments, **options):
-            if (host := host_of(*arguments)) not in _LOOPBACK:
-                pytest.fail(f"{host} was about to be contacted")  # no `except Exception` hides it
-            return call(*arguments, **options)
-
-        return guarded
-
-    for name in ("connect", "connect_ex"):
-        guarded = only_loopback(getattr(socket.socket, name), lambda _, address: address[0])
-        patch.setattr(socket.socket, name, guarded)
-    for name in ("getaddrinfo", "gethostbyname"):
-        patch.setattr(socket, name, only_loopback(getattr(socket, name), lambda host, *_: host))
+    loopback_only(patch)
     patch.setattr(requests.Session, "get_adapter", lambda *_, **__: service)
     patch.setattr(google.auth, "default", no_default_credentials)
     patch.setattr(ee.deprecation, "_FetchDataCatalogStac", dict)

@@ -327,3 +327,18 @@ def test_retrieve_is_a_complete_command(service, tmp_path, own_cache, monkeypatc
     left = [path.read_bytes() for path in files if path.is_file()]
     left += [str(capsys.readouterr()).encode(), pickle.dumps(open_s1())]
     assert not any(secret.encode() in content for secret in SECRETS for content in left)
+
+
+def test_a_grid_read_back_from_files_finds_the_same_tiles(service, tmp_path, capsys):
+    service.assets["NASA/NASADEM_HGT/001"] = simulated.dem_tile("elevation", 32500, 32640, "i2")
+    dem = open_dem("earthengine", area(), 90)
+    geosm.write_maps(dem, tmp_path / "out")
+    for like in (dem, tmp_path / "out"):
+        assert open_dem("earthengine", like=like).attrs["download_bytes"] == 0
+    main(["inspect", "earthengine", "--collection", "NASADEM", "--aoi", str(area().bounds)])
+    assert "Layer     dem" in capsys.readouterr().out
+
+
+def test_a_sensitivity_that_the_service_cannot_apply_is_refused():
+    with pytest.raises(GeosmError, match="sensitivity"):
+        open_canopy("earthengine", area(), collection="gedi", sensitivity=0.98)

@@ -15,7 +15,8 @@ import shapely.geometry
 from builders import write_tif
 from hypothesis import given
 from hypothesis import strategies as st
-from stac_server import COG, asset_for, item_for, loopback_only, write_catalog
+from loopback import loopback_only
+from stac_server import COG, asset_for, item_for, write_catalog
 
 import geosm
 from geosm.core.errors import InputError, MissingExtraError, OptionError

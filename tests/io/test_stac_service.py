@@ -19,8 +19,9 @@ import xarray as xr
 import yaml
 from builders import CRS, NORTH, WEST, backscatter, contents, passes, power, write_tif
 from distributed import Client
+from loopback import loopback_only
 from rasterio.warp import transform_bounds
-from stac_server import SECRET, asset_for, item_for, loopback_only, serving, write_catalog
+from stac_server import SECRET, asset_for, item_for, serving, write_catalog
 
 import geosm
 from geosm.cli import main
@@ -444,3 +445,12 @@ def test_one_command_from_an_area_to_maps(folder, provide, tmp_path, capfd):
         np.testing.assert_array_equal(maps[0], other)
     written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert SECRET.encode() not in written + "".join(capfd.readouterr()).encode()
+
+
+def test_a_known_dem_is_not_read_as_canopy(folder):
+    asset = asset_for(write_tif(folder / "low.tif", np.full((8, 8), 20, "f4")))
+    items = [item_for("low", "cop-dem-glo-30", passes(1)[0], {"data": asset})]
+    catalog = write_catalog(folder, items)
+    assert geosm.open_dem(catalog)["elevation"].mean() == 20
+    with pytest.raises(InputError, match="no canopy height data"):
+        geosm.open_canopy(catalog)

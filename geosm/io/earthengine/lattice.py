@@ -12,7 +12,7 @@ from odc.geo.geobox import GeoBox
 
 from geosm.core import grid as grids
 from geosm.core.errors import GridError
-from geosm.io.areas import outline_in, read_polygons, window_around
+from geosm.io.areas import outline_in, read_polygons, utm_zone, window_around
 from geosm.io.remote.query import Query
 from geosm.io.resampling import samples_per_pixel
 
@@ -47,12 +47,13 @@ def choose_lattice(
 ) -> Lattice:
     """The dataset's pixel size or, if it `averages`, the coarser cells that the query wants."""
     _refuse_too_wide(outline)
-    crs, wanted, corner = _utm_zone(outline), query.metres, (0.0, 0.0)
+    crs, wanted, corner = utm_zone(*outline.bounds), query.metres, (0.0, 0.0)
     if query.like is not None:
         like = grids.north_up(query.like)
         wanted = grids.pixel_side(like)
         if _is_utm(like.crs) and math.isclose(like.affine.a, -like.affine.e):
-            crs, wanted, corner = like.crs, like.affine.a, like.affine @ (0, 0)
+            crs = CRS(f"EPSG:{like.crs.epsg}")  # one spelling, since it names the cached tiles
+            wanted, corner = like.affine.a, like.affine @ (0, 0)
         else:  # the service may not know this CRS, so the reader resamples, from finer cells
             wanted /= 2
     cell, samples = pixel, 1
@@ -74,12 +75,6 @@ def choose_lattice(
 def _phase(coordinate: float, cell: float) -> float:
     """The same number for every grid on one lattice, whatever its rounding."""
     return round(coordinate / cell % 1, 6) % 1 * cell
-
-
-def _utm_zone(outline: shapely.Geometry) -> CRS:
-    west, south, east, north = outline.bounds
-    zone = int(((west + east) / 2 + 180) // 6) % 60 + 1
-    return CRS(f"EPSG:{(32600 if south + north >= 0 else 32700) + zone}")
 
 
 def _is_utm(crs: CRS) -> bool:

@@ -6,7 +6,7 @@ import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,14 +16,31 @@ from geosm.io.gedi.points import VECTOR_SUFFIXES, Points
 from geosm.io.gedi.shots import NotFootprints, Sieve
 from geosm.io.heights import HEIGHT_SUFFIXES
 from geosm.io.paths import Paths, archive_of, find_rasters, name_of
+from geosm.io.stac.documents import is_stac, parts_of
+from geosm.io.stac.links import is_web
 
-_SUFFIXES = (*GRANULE_SUFFIXES, *VECTOR_SUFFIXES, ".csv", ".tsv", ".xlsx")
+FOOTPRINT_SUFFIXES = (*GRANULE_SUFFIXES, *VECTOR_SUFFIXES, ".csv", ".tsv", ".xlsx")
 _EITHER_KIND = (".json", ".txt")  # also metadata and ASCII grids
+_HEAD = 1 << 16  # bytes
+
+
+def is_plain_geojson(source: object) -> bool:
+    """Whether a source starts with a local JSON file that is not STAC, which ends alike."""
+    first = next(iter(parts_of(source)), None)
+    if not isinstance(first, str | Path) or is_web(str(first)) or not is_stac(first):
+        return False
+    with find_rasters(first, VECTOR_SUFFIXES)[0].open("rb") as file:
+        return not re.search(rb'"(stac_version|assets|rel)"', file.read(_HEAD))
 
 
 def footprint_files(source: Paths, percentile: int, band: str | int | None) -> list[Path]:
     """The files that may hold footprints; none if the source is rasters."""
-    paths = find_rasters(source, (*_SUFFIXES, *HEIGHT_SUFFIXES))
+    paths = find_rasters(source, (*FOOTPRINT_SUFFIXES, *HEIGHT_SUFFIXES))
+    if paths[0].suffix.lower() in (".parquet", ".geoparquet"):
+        raise InputError(
+            f"{paths[0]} is Parquet, which geosm does not read. Save it as CSV or GeoPackage, or "
+            "pass open_canopy its data frame."
+        )
     found = {path: None for path in paths if _may_hold_shots(path)}
     rasters = [p for p in paths if p not in found and p.suffix.lower() not in _EITHER_KIND]
     if not rasters:
@@ -46,8 +63,7 @@ def sift_files(
     crs: str | None,
 ) -> list[Path]:
     """Gives the files of other kinds, such as L2B granules or an outline, that were passed over."""
-    entries = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
-    named = {Path(entry).expanduser().resolve() for entry in entries}
+    named = {Path(entry).expanduser().resolve() for entry in parts_of(source)}
     others: dict[Path, NotFootprints] = {}
     for path in paths:
         try:
@@ -71,9 +87,9 @@ def _is_granule(path: Path) -> bool:
 
 def _may_hold_shots(path: Path) -> bool:
     if path.suffix.lower() not in _EITHER_KIND:
-        return path.suffix.lower() in _SUFFIXES
+        return path.suffix.lower() in FOOTPRINT_SUFFIXES
     with _unpacked(path) as plain, plain.open("rb") as file:
-        head = file.read(1 << 16)
+        head = file.read(_HEAD)
     return bool(re.search(rb"(?i)\brh[_\[ p]*\d\d", head))
 
 

@@ -12,7 +12,15 @@ from odc.geo.geobox import GeoBox
 
 from geosm.core import grid as grids
 from geosm.core.errors import GridError, OptionError
-from geosm.io.areas import Area, area_name, outline_in, pixels_inside, read_polygons, window_around
+from geosm.io.areas import (
+    Area,
+    area_name,
+    outline_in,
+    pixels_inside,
+    read_polygons,
+    utm_zone,
+    window_around,
+)
 from geosm.io.target import Like, grid_like
 
 DEGREES = "EPSG:4326"
@@ -117,7 +125,7 @@ def compact_region(lon: np.ndarray, lat: np.ndarray) -> Region:
 def _utm_lattice(region: Region, metres: float | None) -> GeoBox:
     """One cell at the region's centre, with edges on whole multiples of its size."""
     lon, lat = (region.west + region.east) / 2, (region.south + region.north) / 2
-    crs = CRS(f"EPSG:{(32601 if lat >= 0 else 32701) + int((lon + 180) % 360 // 6)}")
+    crs = utm_zone(*region)
     x, y = CRS(DEGREES).transformer_to_crs(crs)(lon, lat)
     return GeoBox.from_bbox((x, y, x + 1, y + 1), crs, resolution=metres or DEFAULT_METRES)
 

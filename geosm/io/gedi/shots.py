@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geosm.core.errors import GridError, InputError, OptionError, RecordError
+from geosm.core.errors import GridError, InputError, OptionError, RecordError, UnitsError
 from geosm.core.periods import Period, in_period, limits_of, span_of
 from geosm.io.gedi.region import MARGIN, Region, compact_region
 
@@ -55,7 +55,7 @@ class Sieve:
         self._kept: list[Footprints] = []
         self._times: list[np.datetime64] = []
         self._example: str | None = None
-        self._nearby = self._nearby_if_swapped = 0
+        self._nearby = self._nearby_if_swapped = self._too_tall = 0
 
     def add(self, name: str, lon: np.ndarray, lat: np.ndarray, read: ReadField) -> None:
         placed = _ORBIT.holds(lon, lat) & ((lon != 0) | (lat != 0))
@@ -87,6 +87,7 @@ class Sieve:
         if self.region is None:
             compact_region(lon[keep], lat[keep])  # before the heights, which are slow to read
         height = np.asarray(read("height", rows), np.float32)
+        self._too_tall += int((keep & (height > _TALLEST)).sum())
         require(f"height not {_LOWEST} to {_TALLEST} m", (height >= _LOWEST) & (height <= _TALLEST))
         self._kept.append(Footprints(lon[keep], lat[keep], height[keep].clip(0)))
 
@@ -95,6 +96,11 @@ class Sieve:
         if not any(len(batch.lon) for batch in self._kept):
             raise self._nothing_left(name)
         lon, lat, height = map(np.concatenate, zip(*self._kept, strict=True))
+        if self._too_tall > len(height):
+            raise UnitsError(
+                f"Most heights of {name} are over {_TALLEST} m. Give them in metres, or end the "
+                "column's name in (cm) or (ft)."
+            )
         row, column = (np.rint(at / _SAME_PLACE).astype(np.int64) for at in (lat, lon % 360))
         _, first = np.unique((row << 32) + column, return_index=True)
         self.dropped["repeated"] = len(lon) - len(first)

@@ -28,7 +28,7 @@ def is_stac(source: object) -> bool:
     first = next(iter(parts_of(source)), None)
     if isinstance(first, str | os.PathLike):
         return is_web(str(first)) or str(first).lower().endswith((".json", ".geojson"))
-    return isinstance(first, Mapping) or any(
+    return isinstance(first, dict) or any(
         kind.__module__.startswith("pystac") for kind in type(first).__mro__
     )
 

@@ -90,6 +90,8 @@ def stated_assets(
 
 def _is_wanted(item: Item, query: Query, area: shapely.Geometry | None, catalog: Catalog) -> bool:
     properties, times, sensor = item.properties, item.times, catalog.fallback.sensor
+    if item.collection in catalog.other_collections:
+        return False  # a DEM's lone asset would pass for canopy
     if sensor.startswith("sentinel") and not times:
         raise ValueError("it has no datetime")
     if times and (
