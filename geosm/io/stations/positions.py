@@ -1,6 +1,7 @@
 """Coordinates as people write them, in degrees of longitude and latitude."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -96,7 +97,7 @@ def positions(table: Table, crs: object) -> tuple[np.ndarray, np.ndarray]:
             f"{table.path}: {named} give latitude {y[row]:g} and longitude {x[row]:g}, but "
             f"latitudes end at 90. {cure}"
         )
-    if system:
+    if system and system.is_geographic:
         x, y = pyproj.Transformer.from_crs(system, 4326, always_xy=True).transform(x, y)
     return np.where(abs(x) > 180, (x - 360 * np.sign(x)).round(10), x), y
 
@@ -110,19 +111,14 @@ def _far_outside(lon: np.ndarray, lat: np.ndarray, system: pyproj.CRS) -> bool:
 
 
 def _angles(table: Table, column: str, letters: str) -> np.ndarray:
-    try:
-        values = table.numbers(column, codes=False)
-        # A letter that all cells share has been taken for their unit.
-        written = (table.units.get(column) or "").strip("°º ").upper()
-        if written in ("W", "S"):
-            values = -abs(values)
-        if written not in set("NSEW") - set(letters) and not any(
-            text[-1:].isalpha() and text[-1] in "NSEW" for text in table.labels(column)[1]
-        ):
-            return np.where(np.isin(values, MISSING_CODES) & (values < -360), np.nan, values)
-    except InputError:
-        pass
     codes, texts = table.labels(column)
+    if not any(text.endswith(tuple("NSEW")) for text in texts):  # S could pass for a unit
+        with suppress(InputError):
+            values = table.numbers(column, codes=False)
+            values = (
+                -abs(values) if table.units.get(column, "").strip("°º ") in ("W", "S") else values
+            )
+            return np.where(np.isin(values, MISSING_CODES) & (values < -360), np.nan, values)
     degrees = np.full(len(texts), np.nan)
     for code, text in enumerate(texts):
         if is_missing(text):

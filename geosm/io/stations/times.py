@@ -15,6 +15,7 @@ from geosm.io.tables.dates import is_date, read_zone, to_times
 from geosm.io.tables.table import LocalTimes
 
 _DAY = 86_400
+_NO_CLOCK = re.compile(r"(?!\d{10})[^:]{7,}|\D*")  # a date alone, or an empty cell for the clock
 _LOCAL = re.compile(r"\b(local|lokal|locale|ortszeit|lt|[abceijlmp][sd]t|a[ecw][sd]t|nz[sd]t)\b")
 
 
@@ -89,8 +90,8 @@ def _only_dated(table: Table, local: LocalTimes, series: np.ndarray) -> np.ndarr
     has_clock = np.bincount(series, timed)[series] > 0
     dated = midnight & ~has_clock
     if len(rows := np.flatnonzero(midnight & has_clock)) and local.columns:
-        cells = table.take(rows).text(local.columns[-1])
-        rows = rows[[bool(re.fullmatch(r"[^:]{6,11}|\D*", cell)) for cell in cells]]
+        codes, cells = table.take(rows).labels(local.columns[-1])
+        rows = rows[np.array([bool(_NO_CLOCK.fullmatch(cell)) for cell in cells])[codes]]
         if len(rows):  # a bare date is a midnight if the clock was read within half a day of it
             nearest = series * 1e6 + np.round(days)
             dated[rows] = ~np.isin(nearest[rows], nearest[timed])

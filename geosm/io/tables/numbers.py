@@ -59,16 +59,11 @@ def parse_numbers(
     cells: np.ndarray, decimal: str | None, unit: str | None, meanings: Mapping[str, float]
 ) -> np.ndarray:
     """Float64 values of text cells. `decimal` is the mark that the rest of the table uses."""
-    if decimal != ",":
-        try:
-            values = np.where(cells == "", "nan", cells).astype(np.float64)
-        except ValueError:
-            pass
-        else:
-            if not np.isinf(values).any():
-                return values
-
+    if decimal != "," and not _repeat(cells) and (values := _plain(cells)) is not None:
+        return values
     codes, distinct = pd.factorize(cells)
+    if decimal != "," and (values := _plain(distinct)) is not None:
+        return values[codes]
     spelt = [_respell(cell, unit, meanings) for cell in distinct]
     for mark in ".,":
         spelt = _settle_thousands(spelt, distinct, mark, decimal)
@@ -84,6 +79,19 @@ def parse_numbers(
             "is not a number. Correct it, or empty the cell if the value is missing.",
         )
     return values[codes]
+
+
+def _repeat(cells: np.ndarray) -> bool:
+    """A logger's few digits recur, and then it pays to parse each distinct cell once."""
+    return len(pd.unique(cells[:20_000])) < 10_000
+
+
+def _plain(cells: np.ndarray) -> np.ndarray | None:
+    try:
+        values = np.where(cells == "", "nan", cells).astype(np.float64)
+    except ValueError:
+        return None
+    return None if np.isinf(values).any() else values
 
 
 def _respell(cell: str, unit: str | None, meanings: Mapping[str, float]) -> str:

@@ -75,10 +75,10 @@ def _data_rows(sheet: Sheet) -> pd.DataFrame:
     for unwanted in ([""] * body.shape[1], sheet.names, sheet.units):
         rows = np.arange(len(body) if unwanted else 0)
         for n, text in zip(body.columns, unwanted, strict=False):
-            cells = body[n].to_numpy()[rows]
-            rows = rows[np.array([cell.strip() for cell in cells], object) == text.strip()]
+            codes, distinct = pd.factorize(body[n].to_numpy()[rows])
+            rows = rows[np.array([cell.strip() == text.strip() for cell in distinct], bool)[codes]]
         keep[rows] = False
-    body = body[keep]
+    body = body if keep.all() else body[keep]
 
     def is_footer(row: int) -> bool:
         filled = {n: cell for n, cell in enumerate(body.iloc[row]) if cell.strip()}

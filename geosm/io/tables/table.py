@@ -105,8 +105,8 @@ class Table:
         """A number that rows alike in `columns` share, and the first row with each number."""
         group = np.zeros(len(self), np.intp)
         for column in columns:
-            codes, distinct = pd.factorize(self.cells[column], use_na_sentinel=False)
-            group = pd.factorize(group * len(distinct) + codes)[0]
+            codes, distinct = pd.factorize(self.cells[column].to_numpy())  # -1 for NaN
+            group = pd.factorize(group * (len(distinct) + 1) + codes)[0]
         return group, np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1))
 
     def numbers(
@@ -149,7 +149,11 @@ class Table:
         else:
             with self._locating(column):
                 seconds, lead = dates.parse_times(self._cells(column), day_first)
-        clock = None if np.nansum(seconds % 86_400) else self._clock_column(column)
+        clock = (
+            None
+            if (seconds / 86_400 > np.floor(seconds / 86_400)).any()
+            else self._clock_column(column)
+        )
         if clock is not None:
             since_midnight, lead = self._clock(clock)
             seconds = seconds + since_midnight
