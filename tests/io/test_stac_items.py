@@ -22,10 +22,10 @@ import geosm
 from geosm.core.errors import InputError, MissingExtraError, OptionError
 from geosm.io.catalog import Catalog
 from geosm.io.remote.cache import Cache
+from geosm.io.remote.outlines import on_one_map, search_outline
 from geosm.io.remote.query import Query
 from geosm.io.stac.addresses import Address
 from geosm.io.stac.links import resolved, with_credentials
-from geosm.io.stac.outlines import on_one_map, search_outline
 from geosm.io.stac.scenes import is_stac, public_name, stac_scenes, stated_assets
 
 JUNE = datetime(2023, 6, 1, 10, 30)

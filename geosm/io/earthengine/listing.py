@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
-
-import shapely
-import shapely.affinity
 
 from geosm.core.errors import InputError
 from geosm.io.catalog import Product
 from geosm.io.earthengine.entry import EarthEngineEntry
 from geosm.io.earthengine.failures import explained
 from geosm.io.earthengine.session import client
+from geosm.io.remote.outlines import search_outline
 from geosm.io.remote.query import Query
 
 _PAGE = 1000
-_MOST_VERTICES = 500
 _EPOCH = datetime(1970, 1, 1)
 _MILLISECOND = timedelta(milliseconds=1)
 _FACTS = ("track", "direction", "cloud", "baseline", "produced")
@@ -62,8 +58,9 @@ def _table(dataset: str, settings: EarthEngineEntry, query: Query, bands: list[s
     """One row for each image, without its footprint and its many other properties."""
     ee = client()
     images = ee.ImageCollection([ee.Image(dataset)] if settings.image else dataset)
-    region = ee.Geometry.MultiPolygon(_search_polygons(query.outline), None, False)
-    images = images.filterBounds(region)
+    shape = search_outline(query.outline)
+    parts = [shape["coordinates"]] if shape["type"] == "Polygon" else shape["coordinates"]
+    images = images.filterBounds(ee.Geometry.MultiPolygon(parts, None, False))
     if query.start or query.end:
         first, last = query.start or _EPOCH, query.end or datetime(2200, 1, 1)
         start, stop = ((moment - _EPOCH) // _MILLISECOND for moment in (first, last))
@@ -91,18 +88,3 @@ def _rows(table: Any, project: str | None) -> Iterator[dict[str, Any]]:
         if not page.get("nextPageToken"):
             return
         request["pageToken"] = page["nextPageToken"]
-
-
-def _search_polygons(outline: shapely.Geometry) -> list[list[list[list[float]]]]:
-    """Few vertices that hold all of the outline, cut at the antimeridian."""
-    shape, tolerance = outline, math.dist(outline.bounds[:2], outline.bounds[2:]) / 1000
-    while shapely.get_num_coordinates(shape) > _MOST_VERTICES:
-        grown = outline.simplify(tolerance).buffer(3 * tolerance, quad_segs=2)
-        shape, tolerance = grown.simplify(tolerance), 2 * tolerance
-    world = shapely.box(-180, -90, 180, 90)
-    pieces = [world & shapely.affinity.translate(shape, shift) for shift in (0, -360, 360)]
-    return [
-        [shapely.get_coordinates(ring).tolist() for ring in shapely.get_rings(part)]
-        for part in shapely.get_parts(pieces)
-        if part.area
-    ]

@@ -9,10 +9,10 @@ from typing import Any
 
 from geosm.core.errors import InputError, OptionError, ServiceError
 from geosm.core.extras import import_extra
+from geosm.io.remote.outlines import search_outline
 from geosm.io.remote.query import Query
 from geosm.io.stac.items import Json
 from geosm.io.stac.links import is_web, public, redact_logs, redacted, resolved, with_credentials
-from geosm.io.stac.outlines import search_outline
 
 MOST_ITEMS = 20_000
 _PAGE_SIZE = 100

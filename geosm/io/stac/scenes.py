@@ -13,6 +13,7 @@ import shapely
 from geosm.core.errors import InputError
 from geosm.io import naming
 from geosm.io.catalog import Catalog, Product
+from geosm.io.remote.outlines import footprint, on_one_map
 from geosm.io.remote.query import Query
 from geosm.io.scenes import Scene
 from geosm.io.sources import as_number
@@ -21,7 +22,6 @@ from geosm.io.stac.api import check_count, choose_collection
 from geosm.io.stac.documents import is_stac, items_in, public_name
 from geosm.io.stac.items import Item, stated_bands
 from geosm.io.stac.links import is_web, public, redacted, resolved, with_credentials
-from geosm.io.stac.outlines import footprint, on_one_map
 from geosm.io.stac.probing import Asset, bands_of
 
 __all__ = ["is_stac", "public_name", "stac_scenes"]
