@@ -23,14 +23,21 @@ from geosm.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from geosm import simulate
+    from geosm.features.sampling import sample
     from geosm.io.canopy import open_canopy
     from geosm.io.heights import open_dem
     from geosm.io.map_reading import open_maps
     from geosm.io.map_writing import write_maps
+    from geosm.io.recipes import write_samples
     from geosm.io.sentinel1 import open_sentinel1
     from geosm.io.sentinel2 import open_sentinel2
+    from geosm.io.stations import read_stations
     from geosm.io.weather import read_weather
     from geosm.mapping.retrieval import retrieve
+    from geosm.mapping.validation import validate
+    from geosm.models.designs import make_estimator
+    from geosm.models.model import Model, load_model
+    from geosm.models.training import compare, train
     from geosm.optical.gaps import fill_gaps
     from geosm.optical.indices import spectral_indices
     from geosm.sar.derived import seasonal_statistics, soil_water_index, volumetric_moisture
@@ -41,22 +48,31 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Flag": "sar.flags",
+    "Model": "models.model",
     "Thresholds": "sar.settings",
     "change_detection": "sar.detection",
+    "compare": "models.training",
     "fill_gaps": "optical.gaps",
+    "load_model": "models.model",
+    "make_estimator": "models.designs",
     "open_canopy": "io.canopy",
     "open_dem": "io.heights",
     "open_maps": "io.map_reading",
     "open_sentinel1": "io.sentinel1",
     "open_sentinel2": "io.sentinel2",
+    "read_stations": "io.stations",
     "read_weather": "io.weather",
     "retrieve": "mapping.retrieval",
+    "sample": "features.sampling",
     "seasonal_statistics": "sar.derived",
     "soil_water_index": "sar.derived",
     "spectral_indices": "optical.indices",
     "terrain_attributes": "terrain.attributes",
+    "train": "models.training",
+    "validate": "mapping.validation",
     "volumetric_moisture": "sar.derived",
     "write_maps": "io.map_writing",
+    "write_samples": "io.recipes",
 }
 
 __all__ = [
@@ -67,6 +83,7 @@ __all__ = [
     "GridError",
     "InputError",
     "MissingExtraError",
+    "Model",
     "OptionError",
     "OutputError",
     "RecordError",
@@ -75,21 +92,29 @@ __all__ = [
     "UnitsError",
     "__version__",
     "change_detection",
+    "compare",
     "fill_gaps",
+    "load_model",
+    "make_estimator",
     "open_canopy",
     "open_dem",
     "open_maps",
     "open_sentinel1",
     "open_sentinel2",
+    "read_stations",
     "read_weather",
     "retrieve",
+    "sample",
     "seasonal_statistics",
     "simulate",
     "soil_water_index",
     "spectral_indices",
     "terrain_attributes",
+    "train",
+    "validate",
     "volumetric_moisture",
     "write_maps",
+    "write_samples",
 ]
 
 

@@ -20,8 +20,8 @@ from geosm.cli.options import (
     Storage,
     Switch,
     given,
+    pairs,
 )
-from geosm.core.errors import OptionError
 
 app = App(
     name="geosm",
@@ -154,10 +154,10 @@ def retrieve(
             composite=composite,
             references=references,
             allow_short_record=allow_short_record,
-            thresholds=_pairs(threshold, "--threshold steep_above=10"),
+            thresholds=pairs(threshold, "--threshold steep_above=10"),
             zones=zones,
             zone_field=zone_field,
-            seasons=_pairs(season, "--season wet=5-8"),
+            seasons=pairs(season, "--season wet=5-8"),
             residual=_number_or_path(residual),
             saturated=_number_or_path(saturated),
             swi_days=swi_days,
@@ -277,13 +277,6 @@ def canopy(
     options = given(gridding, reading, service, storage, computing)
     options |= given(time=time, percentile=percentile, sensitivity=sensitivity)
     print(map_canopy(source, output, **options))
-
-
-def _pairs(texts: list[str] | None, example: str) -> dict[str, str]:
-    pairs = [text.partition("=") for text in texts or ()]
-    if wrong := [name for name, equals, _ in pairs if not equals]:
-        raise OptionError(f"{wrong[0]!r} needs a name and a value, as in {example}.")
-    return {name.strip(): value.strip() for name, _, value in pairs}
 
 
 def _number_or_path(text: str | None) -> Any:

@@ -29,6 +29,13 @@ def listed(text: str | None) -> list[str] | None:
     return None if text is None else re.split(r"[,;\s]+", text.strip(", "))
 
 
+def pairs(texts: list[str] | None, example: str) -> dict[str, str]:
+    parts = [text.partition("=") for text in texts or ()]
+    if wrong := [name for name, equals, _ in parts if not equals]:
+        raise OptionError(f"{wrong[0]!r} needs a name and a value, as in {example}.")
+    return {name.strip(): value.strip() for name, _, value in parts}
+
+
 def numbers(text: str | None, option: str) -> tuple[int, ...] | None:
     try:
         return None if text is None else tuple(map(int, listed(text) or ()))

@@ -12,7 +12,7 @@ def announce(message: str) -> None:
 
 
 @contextmanager
-def progress_bar(label: str, total: int, shown: bool | None) -> Iterator[Callable[[], None]]:
+def progress_bar(label: str, total: int | None, shown: bool | None) -> Iterator[Callable[[], None]]:
     """Yields a function that counts one step. With `shown=None` a terminal gets the bar."""
     if not (sys.stderr.isatty() if shown is None else shown):
         yield lambda: None

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
+import unicodedata
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +14,8 @@ from geosm.core.errors import InputError
 from geosm.core.grid import grid_of
 
 Cube = TypeVar("Cube", xr.Dataset, xr.DataArray)
+
+FROZEN_AT = 1.0  # °C: soil stays near 0 while it freezes or thaws, and probes then read too dry
 
 OPTICAL_BANDS = {
     "blue": "B2",
@@ -54,11 +58,31 @@ _VARIABLES = {
     "moisture": ("m3/m3", "Volumetric soil moisture"),
     "swi": ("%", "Soil water index: saturation filtered towards the root zone"),
 }
+_UNIT_SPELLINGS = {
+    spelling: spellings.split()[0]
+    for spellings in (
+        "1 - fraction dimensionless unitless reflectance",
+        "% percent vol% pct",
+        "m metre meter metres meters",
+        "db decibel decibels",
+        "degree degrees deg °",
+        "m3/m3 m3m-3 cm3/cm3 cm3cm-3",
+    )
+    for spelling in spellings.split()
+}
 
 
 def describe(name: str) -> dict[str, Any]:
     units, long_name = _VARIABLES[name]
     return {"units": units, "long_name": long_name}
+
+
+def same_units(first: str, second: str) -> bool:
+    """Whatever their spelling."""
+    plain = (
+        re.sub(r"[\s^*_]", "", unicodedata.normalize("NFKC", u).lower()) for u in (first, second)
+    )
+    return len({_UNIT_SPELLINGS.get(units, units) for units in plain}) == 1
 
 
 def provenance(method: str, **parameters: object) -> dict[str, str]:

@@ -22,25 +22,25 @@ from geosm.io.remote.finding import is_remote, provider_of
 from geosm.io.sentinel1 import open_sentinel1
 from geosm.io.sentinel2 import SCENE_SUFFIXES, open_sentinel2
 
-_LOADERS: dict[str, Callable[..., xr.Dataset]] = {
+LOADERS: dict[str, Callable[..., xr.Dataset]] = {
     "sentinel-1": open_sentinel1,
     "sentinel-2": open_sentinel2,
     "dem": open_dem,
     "canopy": open_canopy,
 }
-_SPELLINGS = {squeezed(name): name for name in _LOADERS} | {"s1": "sentinel-1", "s2": "sentinel-2"}
+_SPELLINGS = {squeezed(name): name for name in LOADERS} | {"s1": "sentinel-1", "s2": "sentinel-2"}
 _MOST_LOOKED_AT = 400  # files
 
 
 def inspect_source(source: list[str], layer: str | None, **options: Any) -> str:
     if layer is not None and squeezed(layer) not in _SPELLINGS:
-        raise OptionError(f"--layer takes {', '.join(_LOADERS)}, and was {layer!r}.")
-    named = [_SPELLINGS[squeezed(layer)]] if layer else _layers_named(source, options)
+        raise OptionError(f"--layer takes {', '.join(LOADERS)}, and was {layer!r}.")
+    named = [_SPELLINGS[squeezed(layer)]] if layer else layers_named(source, options)
     layers = named or ["sentinel-1"]
     cubes, faults = {}, {}
     for name in layers:
         try:
-            cubes[name] = _LOADERS[name](source, **take(dict(options), _LOADERS[name]))
+            cubes[name] = LOADERS[name](source, **take(dict(options), LOADERS[name]))
         except InputError as fault:
             faults[name] = fault
     if not cubes and not named:
@@ -58,10 +58,10 @@ def inspect_source(source: list[str], layer: str | None, **options: Any) -> str:
     return "\n\n".join(f"{'Layer':<10}{name}\n{reports[name]}" for name in layers)
 
 
-def _layers_named(source: list[str], options: dict[str, Any]) -> list[str]:
+def layers_named(source: list[str], options: dict[str, Any]) -> list[str]:
     """Those whose variables the files, their bands or `bands` mention, or a service's first."""
     entries: CatalogPaths = options.get("catalog")
-    catalogs = {layer: Catalog(layer, entries) for layer in _LOADERS}
+    catalogs = {layer: Catalog(layer, entries) for layer in LOADERS}
     if is_remote(source, catalogs["sentinel-1"]) and not is_plain_geojson(source):
         provider, wanted = provider_of(source, catalogs["sentinel-1"]), options.get("collection")
         return [

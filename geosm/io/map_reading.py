@@ -16,7 +16,7 @@ from geosm.core.blocks import Block, Output, lazy_arrays
 from geosm.core.errors import InputError
 from geosm.core.grid import Window, coords_of, shape_of
 from geosm.core.windows import Tiling, Windows, plan_windows
-from geosm.io.folder import DATED_MAP, OutputFolder, check_format
+from geosm.io.folder import DATED_MAP, MANIFEST, OutputFolder, check_format
 from geosm.io.headers import bands_in
 from geosm.io.raster_source import gdal_settings
 from geosm.io.sources import Band, OneOpenSource
@@ -32,6 +32,8 @@ def open_maps(folder: str | Path, variables: Sequence[str] | None = None) -> xr.
     output.recover()
     with gdal_settings():
         found = _find_maps(output.path, [variables] if isinstance(variables, str) else variables)
+    if not found:
+        raise InputError(f"{output.path} holds no maps that geosm wrote.")
     first = next(iter(found.values()))[0]
     grid = first.source.grid
     series = {name: [_labels(band)["coords"] for band in bands] for name, bands in found.items()}
@@ -56,6 +58,12 @@ def open_maps(folder: str | Path, variables: Sequence[str] | None = None) -> xr.
         array = _lazy_maps(name, bands, leading, windows)
         cube[name] = (("time", "y", "x")[-array.ndim :], array, _labels(bands[0])["variable"])
     return cube
+
+
+def holds_maps(folder: str | Path) -> bool:
+    path = Path(folder).expanduser()
+    with gdal_settings():
+        return (path / MANIFEST).is_file() and bool(_find_maps(path, None))
 
 
 def came_from(cube: xr.Dataset, folder: str | Path) -> bool:
@@ -85,8 +93,6 @@ def _find_maps(folder: Path, wanted: Sequence[str] | None) -> dict[str, list[Ban
             found[name] = bands
     if missing := [name for name in wanted or () if name not in found]:
         raise InputError(f"{folder} has no maps of {', '.join(missing)}.")
-    if not found:
-        raise InputError(f"{folder} holds no maps that geosm wrote.")
     return found
 
 

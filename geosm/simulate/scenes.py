@@ -13,12 +13,14 @@ import rasterio
 import shapely
 import xarray as xr
 from affine import Affine
+from odc.geo import CRS
 from odc.geo.geobox import GeoBox
 
 from geosm.core.cells import to_decibels, to_power
 from geosm.core.errors import OptionError
 from geosm.core.grid import coords_of
 from geosm.core.variables import describe
+from geosm.io.areas import pixels_inside
 from geosm.simulate.land import Land
 from geosm.simulate.water import daily_weather, topsoil_saturation, warmth
 
@@ -106,11 +108,39 @@ class SimulatedCatchment:
             power *= rng.standard_gamma(self.looks, power.shape, np.float32) / self.looks
         return {**{name: to_decibels(power) for name, power in powers.items()}, "angle": angle}
 
+    def stations(self, count: int = 25) -> pd.DataFrame:
+        """Probes on open ground, read at the two passes' hours of every day, with their errors."""
+        rng, land = np.random.default_rng([self.seed, count, 0]), self.land
+        outside = ~pixels_inside(self.outline.geometry.iloc[0], self.grid)
+        unfit = (land.lake | (land.vegetation == 1) | outside).ravel()
+        cells = np.argsort(unfit + rng.random(unfit.size))[:count]
+        rows, columns = np.unravel_index(cells, land.lake.shape)
+        place = self.grid.affine @ (columns + 0.5, rows + 0.5)
+        longitude, latitude = self.grid.crs.transformer_to_crs(CRS("EPSG:4326"))(*place)
+        days = np.arange(self._days[0], len(self.weather)).repeat(2)
+        times = self.weather.index[days] + pd.to_timedelta(np.resize([6, 17], len(days)), "h")
+        ridge, hollow = (bucket[days] for bucket in self._buckets)
+        share = ridge + (hollow - ridge) * land.wetness[rows, columns][:, None]
+        moisture = RESIDUAL + (SATURATED - RESIDUAL) * share + rng.normal(0, 0.01, share.shape)
+        moisture += rng.normal(0, 0.012, (len(cells), 1))
+        temperature = self.weather["temperature"].to_numpy()[days]
+        moisture *= np.where(temperature < 0, 0.3, 1)  # probes do not see ice
+        return pd.DataFrame(
+            {
+                "station": np.repeat([f"P{n + 1:02d}" for n in range(len(cells))], len(days)),
+                "latitude": latitude.round(6).repeat(len(days)),
+                "longitude": longitude.round(6).repeat(len(days)),
+                "time (UTC)": np.tile(times, len(cells)),
+                "moisture (m3/m3)": moisture.clip(0).round(3).ravel(),
+                "soil temperature (degC)": np.tile(temperature, len(cells)),
+            }
+        )
+
     def scene_name(self, step: int) -> str:
         return f"simulated_S1_{self.times[step]:%Y%m%dT%H%M%S}_track{self.tracks[step]:03d}.tif"
 
     def write(self, folder: str | Path) -> list[Path]:
-        """Write scenes, elevation, land cover, outline, zones and weather as ordinary files."""
+        """Write scenes, elevation, land cover, outline, zones, weather and probes as files."""
         folder = Path(folder)
         (folder / "s1").mkdir(parents=True, exist_ok=True)
         files = [folder / "s1" / self.scene_name(step) for step in range(len(self.times))]
@@ -128,6 +158,8 @@ class SimulatedCatchment:
             polygons.to_crs("EPSG:4326").to_file(files[-1])
         files.append(folder / "weather.csv")
         self.weather.set_axis(["rain (mm)", "temperature (degC)"], axis=1).to_csv(files[-1])
+        files.append(folder / "stations.csv")
+        self.stations().to_csv(files[-1], index=False)
         return files
 
     def write_raster(self, path: Path, bands: dict[str, np.ndarray], **options: Any) -> None:

@@ -1,0 +1,170 @@
+"""The commands that learn from probes, and check against them."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from geosm.cli.commands import app
+from geosm.cli.options import Computing, Repeated, Service, Switch, given
+from geosm.cli.probe_options import Layers, Matching, Stations
+
+_TUNING = Parameter(group=Group("Tuning", sort_key=1))
+
+
+@app.command
+def sample(
+    source: Annotated[list[str] | None, Repeated] = None,
+    /,
+    *,
+    stations: Annotated[list[str], Repeated],
+    output: Annotated[Path, Parameter(alias="-o")],
+    features: str | None = None,
+    saturation: Switch = False,
+    method: str | None = None,
+    max_gap: float | None = None,
+    weather: Path | None = None,
+    layers: Layers | None = None,
+    matching: Matching | None = None,
+    reading: Stations | None = None,
+    service: Service | None = None,
+    computing: Computing | None = None,
+) -> None:
+    """Make a training table: each probe reading beside what the satellites saw.
+
+    Parameters
+    ----------
+    source
+        Downloads of Sentinel-1, Sentinel-2, elevation or canopy, or folders of geosm's maps.
+    stations
+        The readings: tables, vector files, a folder of them, or an ISMN download.
+    output
+        The CSV file to write. Its recipe is saved beside it.
+    features
+        Such as vv,vh,angle,ndvi. By default all layers, seven indices, position and month.
+    saturation
+        Add the change-detection saturation.
+    method
+        How optical gaps are filled: pchip (the default), linear or cubic.
+    max_gap
+        The longest gap to fill, in days; by default 60.
+    weather
+        Temperatures that drop frozen passes, for stations without soil temperature.
+    """
+    from geosm.mapping.learning import sample_to_file
+
+    layers = layers or Layers()
+    options = given(matching, computing, features=features, method=method, max_gap=max_gap)
+    options |= {"saturation": saturation, "weather": weather}
+    inputs, probes = layers.inputs(source, service), (reading or Stations()).arguments()
+    print(sample_to_file(inputs, stations, output, probes, layers.resolution, **options))
+
+
+@app.command
+def train(
+    table: Path,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    model: Annotated[list[str] | None, Repeated, Parameter(alias="--models")] = None,
+    target: str | None = None,
+    features: str | None = None,
+    group: str | None = None,
+    folds: int | None = None,
+    temperature: str | None = None,
+    shap: Switch = False,
+    seed: int | None = None,
+    day_first: bool | None = None,
+    trials: Annotated[int | None, _TUNING] = None,
+    minutes: Annotated[float | None, _TUNING] = None,
+    ranges: Annotated[str | None, _TUNING] = None,
+    computing: Computing | None = None,
+) -> None:
+    """Train a model, or compare several, and score them on stations that they never saw.
+
+    Parameters
+    ----------
+    table
+        From geosm sample, or your own CSV or XLSX.
+    output
+        The folder for models, scores and figures; or NAME.geosm for the best model alone.
+    model
+        stack (the default), rf, extra-trees, lightgbm, extra-boosting, xgboost, catboost, svm,
+        ridge, kernel-ridge, dnn, cnn, gru, sabm, saem, sadm or sam; a stack such as rf+svm or
+        mean:rf+svm; several, with commas; or paper for its eleven.
+    target
+        The column to predict; by default moisture.
+    features
+        Columns, with commas. By default the sampled features, or all other numbers.
+    group
+        The column of stations, which are held out whole; a date's for blocks of time; or none.
+    folds
+        By default 5.
+    temperature
+        The column of soil temperature, which drops frozen rows; none keeps them.
+    shap
+        Also write each model's SHAP values.
+    seed
+        By default 2023.
+    day_first
+        Whether 01/02/2020 is the first of February.
+    trials
+        Tune each learner for this many trials. Running again takes up the search.
+    minutes
+        Tune for about this long.
+    ranges
+        default, or paper for the published ranges, which take hours.
+    """
+    from geosm.mapping.learning import train_to_folder
+
+    options = given(computing, model=model, target=target, features=features, folds=folds)
+    options |= given(group=_or_none(group), temperature=_or_none(temperature), seed=seed)
+    options |= given(trials=trials, minutes=minutes, ranges=ranges, day_first=day_first)
+    print(train_to_folder(table, output, shap=shap, **options))
+
+
+@app.command
+def validate(
+    maps: Path,
+    /,
+    *,
+    stations: Annotated[list[str], Repeated],
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    variable: str | None = None,
+    rescale: str | None = None,
+    residual: float | None = None,
+    saturated: float | None = None,
+    matching: Matching | None = None,
+    reading: Stations | None = None,
+    computing: Computing | None = None,
+) -> None:
+    """Score a series of maps against probes, station by station.
+
+    Parameters
+    ----------
+    maps
+        A folder that geosm wrote.
+    stations
+        The readings: tables, vector files, a folder of them, or an ISMN download.
+    output
+        The folder for scores and figures; by default validation, among the maps.
+    variable
+        By default moisture, or else saturation or swi.
+    rescale
+        How saturation becomes m3/m3 by each station's readings: mean-std (the default) or min-max.
+    residual
+        The water content in m3/m3 at 0 % saturation, in place of rescale.
+    saturated
+        The water content at 100 %.
+    """
+    from geosm.mapping.learning import validate_to_folder
+
+    options = given(matching, computing, variable=variable, rescale=rescale)
+    options |= given(residual=residual, saturated=saturated)
+    print(
+        validate_to_folder(maps, stations, output, (reading or Stations()).arguments(), **options)
+    )
+
+
+def _or_none(column: str | None) -> Any:
+    return False if str(column).lower() == "none" and column else column

@@ -1,0 +1,105 @@
+"""Files and services as the cubes of a model's features, all on one grid."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from geosm.core.errors import InputError, OptionError
+from geosm.core.grid import coords_of, grid_of
+from geosm.core.options import take
+from geosm.core.periods import Period, limits_of
+from geosm.io.areas import Area
+from geosm.io.catalog import Catalog
+from geosm.io.cubes import arrays_of
+from geosm.io.inspection import LOADERS, layers_named
+from geosm.io.layers import open_static
+from geosm.io.map_reading import holds_maps, open_maps
+from geosm.io.remote.finding import is_remote
+from geosm.optical.series import MAX_GAP
+from geosm.terrain.attributes import terrain_attributes
+
+SHORT_NAMES = {"s1": "sentinel-1", "s2": "sentinel-2", "dem": "dem", "canopy": "canopy"}
+_DRAINAGE = {"filled_elevation", "flow_accumulation", "wetness_index"}
+
+
+@dataclass
+class Inputs:
+    """`sources` are told apart by their names, and `named` ones are under keys of `SHORT_NAMES`.
+
+    `reading` has each one's own options, and `shared` those of all loaders.
+    """
+
+    sources: Sequence[str] = ()
+    named: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    layers: Mapping[str, str] = field(default_factory=dict)
+    reading: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    shared: Mapping[str, Any] = field(default_factory=dict)
+
+    def open(
+        self,
+        features: Collection[str] = (),
+        resolution: float | str | None = None,
+        aoi: Area = None,
+        remote_aoi: Area = None,
+        remote_time: Period = None,
+    ) -> list[xr.Dataset]:
+        """On the first loader's grid. Services are asked for `remote_aoi` and `remote_time`."""
+        folders = list(filter(holds_maps, self.sources))
+        cubes = [open_maps(folder) for folder in folders]
+        like = None
+        for short, sources in self._by_loader(folders).items():
+            options: dict[str, Any] = (
+                {"like": like} if like is not None else {"resolution": resolution}
+            )
+            options |= {"aoi": aoi, **self.shared, **self.reading.get(short, {})}
+            if is_remote(sources, Catalog(SHORT_NAMES[short], self.shared.get("catalog"))):
+                options["aoi"] = remote_aoi if aoi is None else aoi
+                options["time"] = {"s1": remote_time, "s2": _widened(remote_time)}.get(short)
+            cube = _loaded(short, sources, options)
+            like = cube if like is None else like
+            if short == "dem" and {"slope", "aspect", *_DRAINAGE} & set(features):
+                cube = terrain_attributes(cube, hydrology=bool(_DRAINAGE & set(features)))
+            cubes.append(cube)
+        if not cubes:
+            raise OptionError(
+                "Give at least one source: Sentinel-1, Sentinel-2 or a folder of maps."
+            )
+        like = cubes[0] if like is None else like
+        return cubes + [_layer(name, path, like) for name, path in self.layers.items()]
+
+    def _by_loader(self, folders: list[str]) -> dict[str, list[str]]:
+        found = defaultdict(list, {short: list(given) for short, given in self.named.items()})
+        for source in (source for source in self.sources if source not in folders):
+            layers = layers_named([source], dict(self.shared)) or ["sentinel-1"]
+            for short in (short for short, layer in SHORT_NAMES.items() if layer in layers):
+                if len(layers) == 1 or not self.named.get(short):
+                    found[short].append(source)
+        return {short: found[short] for short in SHORT_NAMES if found[short]}
+
+
+def _widened(time: Period) -> Period:
+    """Gaps are filled from scenes on either side."""
+    (start, end), margin = limits_of(time), pd.Timedelta(days=2 * MAX_GAP)
+    return None if time is None else (start and start - margin, end and end + margin)
+
+
+def _loaded(short: str, sources: list[str], options: dict[str, Any]) -> xr.Dataset:
+    loader = LOADERS[SHORT_NAMES[short]]
+    try:
+        return loader(sources, **take(options, loader))
+    except InputError as error:
+        if "(--" not in str(error):
+            raise
+        hint = f"In this command, a file's option is written as --reading {short}.NAME=VALUE."
+        raise type(error)(f"{error} {hint}") from None
+
+
+def _layer(name: str, path: str, like: xr.Dataset) -> xr.Dataset:
+    reader = open_static(path, grid := grid_of(like), name).reader
+    return xr.Dataset({name: (("y", "x"), arrays_of(reader)["values"][0])}, coords_of(grid, like))

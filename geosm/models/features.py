@@ -1,0 +1,53 @@
+"""What a model knows of its features, and the matrix that a table gives for them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from geosm.models.columns import Columns
+
+
+class Feature(BaseModel):
+    """`low` and `high` span the training rows. Text has an input for each of its `categories`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: str
+    units: str | None = None
+    low: float = 0
+    high: float = 1
+    categories: tuple[str, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return len(self.categories) or 1
+
+
+def owners(features: Sequence[Feature]) -> np.ndarray:
+    """For each input, the position of its feature."""
+    return np.repeat(np.arange(len(features)), [feature.width for feature in features])
+
+
+def matrix(columns: Columns, features: Sequence[Feature]) -> np.ndarray:
+    """Float32, as in cubes, so that a pixel and its row in a table are the same numbers."""
+    inputs = {feature.name: _inputs(columns, feature) for feature in features}
+    if missing := [name for name, values in inputs.items() if values is None]:
+        raise columns.lacks(missing, "Add or rename these features.")
+    with np.errstate(over="ignore"):
+        return np.column_stack([v for v in inputs.values() if v is not None]).astype(np.float32)
+
+
+def _inputs(columns: Columns, feature: Feature) -> np.ndarray | None:
+    if not feature.categories:
+        return columns.feature(feature.name)
+    if (name := columns.find(feature.name)) is None:
+        return None
+    matches = folded(columns.labels(name))[:, None] == np.array(feature.categories, object)
+    return np.where(matches.any(axis=1, keepdims=True), matches, np.nan)
+
+
+def folded(labels: np.ndarray) -> np.ndarray:
+    return np.array([label.casefold() for label in labels], object)

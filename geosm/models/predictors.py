@@ -1,0 +1,107 @@
+"""Fitted models as geosm's own arrays. Each maps (rows, features) without NaN to float64."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from geosm.models.checks import check, check_array
+
+_KERNEL_VALUES = 1 << 17  # stay in cache
+
+
+class Predictor(Protocol):
+    @property
+    def inputs(self) -> int: ...
+
+    def predict(self, x: np.ndarray) -> np.ndarray: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    weights: np.ndarray
+    intercept: float
+
+    def __post_init__(self) -> None:
+        check_array(self.weights, np.float64, None)
+        check(np.isfinite(self.intercept), "the intercept is not finite")
+
+    @property
+    def inputs(self) -> int:
+        return len(self.weights)
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return x @ self.weights + self.intercept
+
+
+@dataclass(frozen=True, eq=False)
+class Radial:
+    """intercept + slopes · z + Σ weight × exp(−|z − centre|²), where z = (x − mean) × scale."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    centres: np.ndarray
+    weights: np.ndarray
+    slopes: np.ndarray
+    intercept: float
+
+    def __post_init__(self) -> None:
+        check_array(self.mean, np.float64, None)
+        check_array(self.scale, np.float64, self.inputs)
+        check_array(self.centres, np.float64, None, self.inputs)
+        check_array(self.weights, np.float64, len(self.centres))
+        check_array(self.slopes, np.float64, self.inputs)
+        check(np.isfinite(self.intercept), "the intercept is not finite")
+
+    @property
+    def inputs(self) -> int:
+        return len(self.mean)
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        total, rows = np.empty(len(x)), max(1, _KERNEL_VALUES // max(len(self.centres), 1))
+        for top in range(0, len(x), rows):
+            z = (x[top : top + rows] - self.mean) * self.scale
+            total[top : top + rows] = closeness(z, self.centres) @ self.weights + z @ self.slopes
+        return total + self.intercept
+
+
+def closeness(z: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """exp(−|z − centre|²) as (rows, centres)."""
+    exponent = z @ (2 * centres.T)
+    exponent -= np.einsum("ij,ij->i", z, z)[:, None]
+    exponent -= np.einsum("ij,ij->i", centres, centres)
+    return np.exp(exponent, out=exponent)
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """A stack or an average: `combiner` weighs what the `parts` predict."""
+
+    parts: list[Predictor]
+    combiner: Linear
+
+    def __post_init__(self) -> None:
+        check(isinstance(self.combiner, Linear), "a blend has no weights")
+        check(len(self.parts) == self.combiner.inputs, "a blend's weights do not match its parts")
+        check(len({part.inputs for part in self.parts}) == 1, "a blend's parts differ in features")
+
+    @property
+    def inputs(self) -> int:
+        return self.parts[0].inputs
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.combiner.predict(np.column_stack([part.predict(x) for part in self.parts]))
+
+
+@dataclass(frozen=True, eq=False)
+class Foreign:
+    """An estimator that only its own library can run, and that geosm cannot store."""
+
+    estimator: Any
+    inputs: int
+    reason: str
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return np.ravel(self.estimator.predict(x)).astype(np.float64)

@@ -1,0 +1,97 @@
+"""The one form of every tree model: a constant plus the sum of one leaf from each tree."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geosm.models import kernels
+from geosm.models.checks import check, check_array
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """A row goes left at a split if its feature, as float64, is at most the threshold.
+
+    Splits are numbered in preorder, tree after tree, and so are leaves. In `roots` and `children`,
+    a split is its number and a leaf is `~number`. Each library's own rules are folded into the
+    thresholds, and its weights into the leaves.
+    """
+
+    inputs: int
+    roots: np.ndarray
+    children: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    missing_left: np.ndarray
+    leaves: np.ndarray
+    base: float
+
+    def __post_init__(self) -> None:
+        check_array(self.roots, np.int32, None)
+        check_array(self.children, np.int32, None, 2)
+        splits = len(self.children)
+        check_array(self.feature, np.int32, splits)
+        check_array(self.threshold, np.float64, splits, finite=False)
+        check_array(self.missing_left, np.bool_, splits)
+        check_array(self.leaves, np.float64, splits + len(self.roots))
+        check(np.isfinite(self.base) and not np.isnan(self.threshold).any(), "a number is NaN")
+        # The kernels check no bounds.
+        check(((self.feature >= 0) & (self.feature < self.inputs)).all(), "a feature is unknown")
+        check(kernels.is_preorder(self.roots, self.children), "the nodes form no trees")
+
+    @classmethod
+    def of(cls, inputs: int, trees: list[Nodes], base: float = 0) -> Trees:
+        sizes = [len(tree.left) for tree in trees]
+        starts = np.cumsum([0, *sizes])[:-1]
+        joined = {
+            name: np.concatenate([getattr(tree, name) for tree in trees] or [[]])
+            for name in Nodes.__annotations__
+        }
+        links = np.column_stack([joined["left"], joined["right"]]).astype(np.int64)
+        links = np.where(links < 0, -1, links + np.repeat(starts, sizes)[:, None])
+        roots, children, splits, leaves = kernels.in_preorder(starts, links)
+        return cls(
+            inputs,
+            roots,
+            children,
+            joined["feature"][splits].astype(np.int32),
+            joined["threshold"][splits].astype(np.float64),
+            joined["missing_left"][splits].astype(bool),
+            joined["value"][leaves].astype(np.float64),
+            float(base),
+        )
+
+    @property
+    def split_starts(self) -> np.ndarray:
+        """The number of each tree's first split, and then the count of all splits."""
+        trees = np.arange(len(self.roots))
+        starts = np.where(self.roots < 0, ~self.roots - trees, self.roots)
+        return np.append(starts, len(self.children))
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        check(x.shape[1:] == (self.inputs,), f"expected {self.inputs} features")
+        total = np.full(len(x), self.base)
+        splits = self.children, self.feature, self.threshold, self.missing_left
+        kernels.walk(np.ascontiguousarray(x, np.float64), self.roots, *splits, self.leaves, total)
+        return total
+
+
+def rounded_down(thresholds: np.ndarray) -> np.ndarray:
+    """As float32, which sends float32 features the same way."""
+    with np.errstate(over="ignore"):
+        near = thresholds.astype(np.float32)
+        return np.where(near > thresholds, np.nextafter(near, np.float32("-inf")), near)
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """One tree as libraries list it: the root first, and a leaf's children negative."""
+
+    left: np.ndarray
+    right: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    missing_left: np.ndarray
+    value: np.ndarray
