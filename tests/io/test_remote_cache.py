@@ -3,6 +3,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 import pytest
@@ -29,8 +30,9 @@ GRID = grid_of(cube(z=PIXELS[0]))
 
 @dataclass(eq=False)
 class Counting:
-    name, grid, tile = "service", GRID, (16, 16)
+    name, grid, tile, longest_run = "service", GRID, (16, 16), 4
     sent: Counter = field(default_factory=Counter)
+    runs: list = field(default_factory=list)
 
     def pack(self, band):
         return 0
@@ -41,10 +43,12 @@ class Counting:
     def value_bytes(self, band):
         return 2
 
-    def download(self, bands, tile):
-        self.sent.update((band, tile[0].start, tile[1].start) for band in bands)
+    def download(self, bands, run):
+        corners = [range(span.start, span.stop, 16) for span in run]
+        self.runs.append((list(bands), *map(list, corners)))
+        self.sent.update(product(bands, *corners))
         time.sleep(0.001)  # lets other threads ask for the same tile
-        return [PIXELS[band][tile] for band in bands]
+        return [PIXELS[band][run] for band in bands]
 
 
 def reader_of(remote, folder=None, outline=None):
@@ -64,6 +68,35 @@ def test_overlapping_windows_on_many_threads_fetch_each_tile_once(tmp_path_facto
         for window, block in zip(windows * 2, pool.map(reader.read, windows * 2), strict=True):
             np.testing.assert_array_equal(block["z"], PIXELS[:, *window])
     assert set(remote.sent.values()) == {1}
+
+
+def test_neighbours_come_together_around_what_is_cached_meanwhile():
+    source = reader_of(remote := Counting()).layers[0].source
+    row = slice(64, 70)
+    jobs = source.downloads([0, 1], (row, slice(0, 90)))
+    source.downloads([0], (row, slice(20, 21)))[0]()
+    for job in jobs:
+        job()
+    expected = [([0], [16]), ([0, 1], [0]), ([1], [16]), ([0, 1], [32, 48]), ([0, 1], [64, 80])]
+    assert remote.runs == [(bands, [64], lefts) for bands, lefts in expected]
+    for _ in ("from memory", "from the disk"):
+        block = reader_of(remote).read((row, slice(0, 90)))
+        np.testing.assert_array_equal(block["z"], PIXELS[:, row])
+    assert len(remote.runs) == len(expected)
+
+
+def test_runs_that_share_locks_do_not_deadlock(monkeypatch):
+    cache, inside = Cache(), []
+    monkeypatch.setattr("geosm.io.remote.cache._digest", lambda key: f"00{key}")
+
+    def hold(keys):
+        with cache.locked(keys):
+            inside.append(keys)
+            time.sleep(0.001)
+            return inside.pop() == keys and not inside
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(hold, ["abca", "cba", "bb", "cb"] * 10))
 
 
 @pytest.mark.parametrize("damage", [lambda old: old[:-5], lambda old: b"", lambda old: old[::-1]])
@@ -86,6 +119,13 @@ def test_only_tiles_in_the_area_are_counted_and_fetched():
     reader.read(whole(GRID))
     assert set(remote.sent) == {(band, at, at) for band in (0, 1) for at in (0, 48)}
     assert source.bytes_to_fetch([0, 1], whole(GRID)) == (0, size)
+
+
+def test_a_run_stops_at_tiles_outside_the_area():
+    ends = (cropped(GRID, (slice(5, 10), span)) for span in (slice(5, 25), slice(53, 58)))
+    outline = shapely.union_all([end.extent.to_crs("EPSG:4326").geom for end in ends])
+    reader_of(remote := Counting(), outline=outline).read(whole(GRID))
+    assert sorted(lefts for _, _, lefts in remote.runs) == [[0, 16], [48]]
 
 
 def test_a_cache_that_cannot_be_written_says_so(tmp_path):

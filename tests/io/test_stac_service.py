@@ -155,6 +155,15 @@ def test_nothing_is_fetched_twice(server, folder, provide, monkeypatch):
     assert all(one["path"].startswith("/api") for one in server.requests())
 
 
+def test_a_row_of_tiles_comes_in_one_range(server, folder, provide):
+    items, truth = radar(folder, 1, bands=["vv"])
+    provide(items)
+    cube = from_provider()
+    server.requests()
+    assert_decibels(cube, truth)
+    assert len(ranges(server.requests())) == 2  # of four tiles
+
+
 @pytest.mark.parametrize("foreseen", [True, False])
 def test_a_token_that_ends_between_opening_and_computing(server, folder, provide, foreseen):
     items, truth = radar(folder)

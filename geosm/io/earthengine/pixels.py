@@ -39,6 +39,7 @@ class EarthEnginePixels:
     project: str | None
     cache: Cache
     most_dates: int = DATES_IN_PACK  # lowered by a refusal, so that the next tile is spared it
+    longest_run = 1  # a pack of one tile fills a request
 
     def pack(self, band: Layer) -> int:
         return band.pack

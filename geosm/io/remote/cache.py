@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import threading
 import uuid
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from typing import Any
 import locket
 import numpy as np
 import platformdirs
+from cachetools import LRUCache
 from numcodecs import Blosc
 
 from geosm.core.errors import OutputError
@@ -24,6 +26,9 @@ FORMAT = 1
 
 _CODEC = Blosc("lz4", shuffle=Blosc.SHUFFLE)
 _CHECKSUM_BYTES = _TYPE_BYTES = 4
+# Tiles that are stored and not yet read, so that their first reading needs no decoding.
+_UNREAD: LRUCache[Path, np.ndarray] = LRUCache(64 << 20, getsizeof=lambda pixels: pixels.nbytes)
+_UNREAD_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -41,20 +46,19 @@ class Cache:
 
     def path(self, key: str) -> Path:
         """Keys are hashed, so no address is left on the disk."""
-        digest = hashlib.sha256(key.encode()).hexdigest()
+        digest = _digest(key)
         return self.root / digest[:2] / digest[2:32]
 
     @contextmanager
-    def locked(self, key: str) -> Iterator[None]:
-        """Keeps other threads and processes from downloading the same thing meanwhile."""
-        path = self.root / "locks" / self.path(key).name[:3]  # shared, so that they stay few
-        with self._writing(path):
-            lock = locket.lock_file(path)
-            lock.acquire()
-        try:
+    def locked(self, keys: Iterable[str]) -> Iterator[None]:
+        """Keeps other threads and processes from downloading the same things meanwhile."""
+        # Keys share locks, so that they stay few; all take them in one order, so none deadlock.
+        with ExitStack() as held:
+            for name in sorted({_digest(key)[2:5] for key in keys}):
+                lock = locket.lock_file(path := self.root / "locks" / name)
+                self._write(path, lock.acquire)
+                held.callback(lock.release)
             yield
-        finally:
-            lock.release()
 
     def remembered(self, key: str, find: Callable[[], Any]) -> Any:
         """Plain data, such as a file's header, found only the first time."""
@@ -64,10 +68,16 @@ class Cache:
 
     def put(self, path: Path, pixels: np.ndarray) -> None:
         kind = pixels.dtype.str.ljust(_TYPE_BYTES).encode()
-        self._store(path, kind + _CODEC.encode(np.ascontiguousarray(pixels)))
+        pixels = pixels.flatten()  # a view would keep its whole run in memory
+        self._store(path, kind + _CODEC.encode(pixels))
+        with _UNREAD_LOCK, suppress(ValueError):  # a tile may be larger than all the room
+            _UNREAD[path] = pixels
 
     def get(self, path: Path) -> np.ndarray | None:
         """The pixels in a flat array, or None if they are missing or damaged."""
+        with _UNREAD_LOCK:
+            if path in _UNREAD:
+                return _UNREAD.pop(path)
         if (content := _checked(path)) is None:
             return None
         kind = bytes(content[:_TYPE_BYTES]).decode().strip()
@@ -75,25 +85,35 @@ class Cache:
 
     def _store(self, path: Path, content: bytes) -> None:
         partial = path.with_name(f"{uuid.uuid4().hex}.partial")
-        with self._writing(path):
+
+        def write() -> None:
             try:
                 with partial.open("wb") as file:
                     file.writelines([zlib.crc32(content).to_bytes(_CHECKSUM_BYTES), content])
                 partial.replace(path)
-            finally:
+            except BaseException:
                 partial.unlink(missing_ok=True)
+                raise
 
-    @contextmanager
-    def _writing(self, path: Path) -> Iterator[None]:
+        self._write(path, write)
+
+    def _write(self, path: Path, write: Callable[[], None]) -> None:
+        """Makes folders only when they lack, as each system call means queueing for the GIL."""
         try:
+            with suppress(FileNotFoundError):
+                return write()
             self.root.mkdir(0o700, parents=True, exist_ok=True)  # the data may be private
             path.parent.mkdir(parents=True, exist_ok=True)
-            yield
+            return write()
         except OSError as error:
             raise OutputError(
                 f"Downloads cannot be kept in {self.root} ({error.strerror}). Make room, or "
                 "choose another folder with cache (--cache) or GEOSM_CACHE."
             ) from error
+
+
+def _digest(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()
 
 
 def _checked(path: Path) -> memoryview | None:

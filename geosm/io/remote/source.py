@@ -1,4 +1,4 @@
-"""A service's pixels as a source: downloaded tile by tile, once, into the cache."""
+"""A service's pixels as a source: downloaded once, and kept tile by tile in the cache."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ import shapely.affinity
 from cachetools import LRUCache, cached
 from odc.geo.geobox import GeoBox
 
-from geosm.core.grid import Window, overlap, relative, shape_of, whole
+from geosm.core.grid import Window, hull, overlap, relative, shape_of, whole
 from geosm.io.areas import outline_in, read_polygons
 from geosm.io.remote.cache import Cache
 from geosm.io.remote.query import Query
@@ -42,6 +42,10 @@ class Remote(Protocol):
     @property
     def tile(self) -> tuple[int, int]: ...
 
+    @property
+    def longest_run(self) -> int:
+        """How many tiles that lie side by side one download may hold."""
+
     def pack(self, band: Any) -> Hashable:
         """Bands of one pack are asked for together."""
 
@@ -50,7 +54,7 @@ class Remote(Protocol):
 
     def value_bytes(self, band: Any) -> int: ...
 
-    def download(self, bands: Sequence[Any], tile: Window) -> Iterable[np.ndarray]:
+    def download(self, bands: Sequence[Any], run: Window) -> Iterable[np.ndarray]:
         """The stored numbers of each band of one pack, in order; or a `GeosmError`."""
 
 
@@ -117,17 +121,34 @@ class CachedSource:
         """Jobs that bring what the cache lacks, and may run side by side."""
         tiles = self._tiles(window)
         return [
-            partial(self._download, folders, name, tile)
+            partial(self._download, folders, run)
             for folders in self._folders_by_pack(bands)
-            for name, tile in tiles.items()
-            if not all((folder / name).exists() for folder in folders.values())
+            for _, run in self._lacking(folders, tiles)
         ]
 
-    def _download(self, folders: dict[Any, Path], name: str, tile: Window) -> None:
-        with self.cache.locked(f"{self.name} {self.pack(next(iter(folders)))} {name}"):
-            if lacking := [band for band in folders if not (folders[band] / name).exists()]:
-                for band, pixels in zip(lacking, self.remote.download(lacking, tile), strict=True):
-                    self.cache.put(folders[band] / name, pixels)
+    def _download(self, folders: dict[Any, Path], tiles: dict[str, Window]) -> None:
+        pack = self.pack(next(iter(folders)))
+        with self.cache.locked(f"{self.name} {pack} {name}" for name in tiles):
+            for bands, run in self._lacking(folders, tiles):  # others may have brought some
+                window = hull(list(run.values()))
+                for band, pixels in zip(bands, self.remote.download(bands, window), strict=True):
+                    for name, tile in run.items():
+                        self.cache.put(folders[band] / name, pixels[relative(tile, window)])
+
+    def _lacking(
+        self, folders: dict[Any, Path], tiles: dict[str, Window]
+    ) -> list[tuple[list[Any], dict[str, Window]]]:
+        """Runs of neighbours in a row of tiles, each with the bands that all its tiles lack."""
+        runs: list[tuple[list[Any], dict[str, Window]]] = []
+        follows = None
+        for name, (rows, columns) in tiles.items():
+            if bands := [band for band in folders if not (folders[band] / name).exists()]:
+                joins = follows == (bands, rows, columns.start)
+                if not joins or len(runs[-1][1]) == self.remote.longest_run:
+                    runs.append((bands, {}))
+                runs[-1][1][name] = rows, columns
+                follows = bands, rows, columns.stop
+        return runs
 
     def _fill(self, bands: Sequence[Any], window: Window, out: np.ndarray) -> None:
         if self.wanted is not None:
@@ -137,7 +158,7 @@ class CachedSource:
             folder = self._folder(band)
             for name, tile in tiles.items():
                 while (pixels := self.cache.get(folder / name)) is None:
-                    self._download({band: folder}, name, tile)
+                    self._download({band: folder}, {name: tile})
                 part = overlap(tile, window) or tile
                 values[relative(part, window)] = pixels.reshape(shape_of(tile))[
                     relative(part, tile)

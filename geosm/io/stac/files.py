@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
@@ -31,6 +32,7 @@ Result = TypeVar("Result")
 
 _DRIVERS = ["GTiff", "JP2OpenJPEG"]  # others, such as VRT, can point at the user's own files
 _FEWEST_ROWS = 256
+_RUN_PIXELS, _RUN_TILES = 1 << 20, 4  # each tile holds a lock, which is an open file
 _SETTINGS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
     "GDAL_HTTP_MULTIRANGE": "SERIAL",  # ranges that are asked for together are never retried
@@ -157,6 +159,11 @@ class RemoteFile:
             return rows, columns
         return rows * -(-_FEWEST_ROWS // rows), self.grid.width
 
+    @property
+    def longest_run(self) -> int:
+        """Neighbours in a row follow each other in a COG, so GDAL asks for them in one range."""
+        return min(_RUN_TILES, -(-_RUN_PIXELS // math.prod(self.tile)))
+
     def pack(self, band: BandKey) -> Hashable:
         return self.assumed.file.pack(band.number)
 
@@ -166,10 +173,9 @@ class RemoteFile:
     def value_bytes(self, band: BandKey) -> int:
         return self.assumed.bands[band.number].dtype.itemsize
 
-    def download(self, bands: Sequence[BandKey], tile: Window) -> np.ndarray:
-        own = Header.of(remote_header(self.address), self.name)
-        self._check(own)
-        spans = tuple((span.start, span.stop) for span in tile)
+    def download(self, bands: Sequence[BandKey], run: Window) -> np.ndarray:
+        own = _checked_header(self)
+        spans = tuple((span.start, span.stop) for span in run)
 
         def read(path: str) -> np.ndarray:
             options = {"GEOREF_SOURCES": "NONE"} if own.file.driver == "GTiff" else {}
@@ -182,20 +188,23 @@ class RemoteFile:
         with _gate(self.address.digest) if own.file.has_mask else nullcontext():
             return _fetched(self.address, read)
 
-    def _check(self, own: Header) -> None:
-        if not own.lies_on(self.grid):
-            problem = "grid that its item states"
-        elif any(
-            band.number not in own.bands or own.meaning(band) != self.assumed.meaning(band)
-            for band in self.stated
-        ):
-            problem = "bands, scale, offset and nodata of the other items"
-        else:
-            return
-        raise ServiceError(
-            f"{self.name} does not have the {problem}. Leave that item out, or pass the items "
-            "without their proj:transform, so that every file's own header is read."
-        )
+
+@lru_cache(maxsize=256)
+def _checked_header(file: RemoteFile) -> Header:
+    own = Header.of(remote_header(file.address), file.name)
+    if not own.lies_on(file.grid):
+        problem = "grid that its item states"
+    elif any(
+        band.number not in own.bands or own.meaning(band) != file.assumed.meaning(band)
+        for band in file.stated
+    ):
+        problem = "bands, scale, offset and nodata of the other items"
+    else:
+        return own
+    raise ServiceError(
+        f"{file.name} does not have the {problem}. Leave that item out, or pass the items "
+        "without their proj:transform, so that every file's own header is read."
+    )
 
 
 def _fetched(address: Address, read: Callable[[str], Result]) -> Result:
