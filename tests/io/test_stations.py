@@ -113,10 +113,13 @@ def test_a_result_passes_through_and_can_be_narrowed_or_located(save):
         read_stations(located, depth=0.3)
 
 
-@pytest.mark.parametrize("name", ["{}", "{} (m3/m3)", "sm_{}", "{}_VWC_5cm", "SoilMoisture {}"])
+@pytest.mark.parametrize(
+    "name", ["{}", "{} (m3/m3)", "sm_{}", "{}_VWC_5cm", "SoilMoisture {}", "{}_5cm", "vwc_{}-5cm"]
+)
 def test_a_column_per_station(save, name):
     table = wide(name).assign(rain=[0, 1.5, 0], **{"A1 battery": 12.5})
-    check(read_stations(save(table.to_csv(index=False)), save(LOCATIONS, "sites.csv")))
+    check(result := read_stations(save(table.to_csv(index=False)), save(LOCATIONS, "sites.csv")))
+    np.testing.assert_array_equal(result["depth"], 0.05 if "5cm" in name else np.nan)
 
 
 def test_a_column_per_station_without_all_locations(save):
@@ -152,10 +155,40 @@ def test_one_file_per_station(save, tmp_path):
     for n, (name, time, value, *_) in enumerate(long().itertuples(index=False)):
         save(f"time,vwc\n{time},{value}\n", f"parts/logger_{name}_5cm_{n + 10}.csv")
         save(f"time,vwc\n{time},0.5\n", f"parts/logger_{name}_50cm_{n + 10}.csv")
-    check(read_stations(tmp_path / "parts", sites))
+    check(result := read_stations(tmp_path / "parts", sites))
+    assert set(result["depth"]) == {0.05}
     for file in files:
         save(file.read_text(), f"folders/{file.stem}/data.csv")
     check(read_stations(tmp_path / "folders", sites))
+
+
+@pytest.mark.parametrize("names", [("ST1", "ST2"), ("SM1", "SM2"), ("X", "Y"), ("101", "102")])
+def test_stations_named_like_other_columns(save, names):
+    table = wide().set_axis(["time", *names], axis=1).assign(Pond=0.5)
+    sites = f"id,lat,lon\n{names[0]},N52.5200,E13.4050\n{names[1]},52.6,13.5125\n"
+    result = read_stations(save(table.to_csv(index=False)), save(sites, "sites.csv"))
+    assert noted(result, "not read as one: 'Pond'")
+    check(result.replace({"station": dict(zip(names, PLACES, strict=True))}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Latitude: 52.52\nLongitude: 13.405\n\nid,time,sm,soil temp\n1,2024-05-21 11:00,0.21,5\n",
+        "time,timezone,sm,temp\n2024-05-21 13:00,Europe/Berlin,0.21,5\n",
+        'n,"Date Time, GMT+02:00","Water Content, m³/m³ (S/N: 12)","Temp, °C (S/N: 12)"\n'
+        "1,05/21/24 01:00:00 PM,0.21,5\n",
+        "Date,Time,SMS.I-1:-8 (pct) (loam),SMS.I-1:-2 (pct) (silt),STO.I-1:-2 (degC)\n"
+        "2024-05-21,11:00,30,21,5\n",
+        "TIMESTAMP_START,TA_F,TS_F_MDS_1,SWC_F_MDS_1,SWC_F_MDS_1_QC\n202405211100,9,5,21,0\n",
+        "Datum;Uhrzeit;Feuchte;Bodenfeuchte (Vol.-%);Bodentemperatur\n21.05.2024;11:00;60;21,0;5\n",
+    ],
+)
+def test_exports_of_loggers_and_networks(save, text):
+    result = read_stations(save(text))
+    assert clock(result) == ["05-21 11:00"]
+    assert result.loc[0, ["moisture", "temperature"]].tolist() == [0.21, 5]
+    assert result.geometry[0] == (shapely.Point(13.405, 52.52) if "Latitude" in text else None)
 
 
 def test_a_row_for_each_variable():
@@ -168,7 +201,9 @@ def test_a_row_for_each_variable():
 
 
 def test_columns_constant_within_stations_are_kept(save):
-    table = long().assign(sand=[40] * 3 + [65] * 3, battery=range(6), crop=["rye", *[None] * 5])
+    table = long().assign(
+        sand=[40] * 3 + [65] * 3, battery=range(6), crop=["rye", "Rye ", *[None] * 4]
+    )
     sites = "station,lon,lat,Land use,clay\nB2,13.5125,52.6,forest,NA\nA1,13.405,52.52,arable,12\n"
     result = read_stations(save(table.to_csv(index=False)), save(sites, "sites.csv"))
     facts = result.iloc[[2, 5], 5:].fillna({"crop": "-", "clay": -1}).to_dict("list")
@@ -274,6 +309,9 @@ def test_ways_to_write_a_depth(save, header, shallow, deep, middle):
         "sm_0.20,sm_0.05",
         "theta (20 cm),theta (5 cm)",
         "SWC_15_25cm,SWC_0_10cm",
+        "VWC_2_20cm,VWC_1_5cm",
+        "VWC_20cm_1,VWC_5cm_1",
+        "sm 15cm-25cm,sm 0cm-10cm",
         "20 cm,5 cm",
         "Bodenfeuchte 200mm [m³/m³],Bodenfeuchte 50mm [m³/m³]",
     ],
@@ -314,6 +352,7 @@ def test_depths_in_doubt(save):
 def test_depths_may_come_with_the_locations(save):
     sites = "sensor,lon,lat,depth (cm)\nA1,13.405,52.52,5\nB2,13.5125,52.6,40\n"
     assert set(read_stations(wide(), save(sites))["station"]) == {"A1"}
+    check(read_stations(wide(), save(sites.replace("depth", "soil depth"))))
 
 
 def series(name, values, **options):
@@ -359,6 +398,7 @@ def test_dropped_readings_are_counted(save):
     with pytest.raises(InputError, match=r"line 7, column 'sm': 'oops' is not a number"):
         read_stations(path)
     result = read_stations(path, missing=[0, "OOPS"])
+    assert result.equals(read_stations(path, missing="oops, 0"))
     assert result["moisture"].tolist() == pytest.approx([0.2, *[0.3] * 11, 0.35])
     assert result.attrs["dropped"] == {
         "missing value": 5,

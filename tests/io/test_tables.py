@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from geosm.core.errors import InputError, OutputError
-from geosm.io.tables import files, read_table, write_table
+from geosm.io.tables import files, read_table, table_from_frame, write_table
+from geosm.io.tables.spreading import spread
 
 CLEAN = "date,site,Rain (mm)\n2024-01-13,A,1.5\n2024-01-14,B,-2\n2024-01-15,C,1200.25\n"
 ROWS = CLEAN.partition("\n")[2]
@@ -207,6 +208,24 @@ def test_any_dialect_reads_back(tmp_path_factory, hundredths, marks, spelling, t
     table = read_table(path)
     assert_array_equal(table.times(), days)
     assert_array_equal(table.numbers("value"), values)
+
+
+def test_a_frame_reads_as_its_file_would(table_of):
+    times = pd.to_datetime(["2024-07-01 12:00", None]).tz_localize("Europe/Berlin")
+    frame = pd.DataFrame({"time": times, "id": [7, None], "Rain (mm)": [-9999, 1.5]})
+    for table in (table_from_frame(frame, "The frame"), table_of(frame.to_csv(index=False))):
+        assert_array_equal(table.times(), pd.to_datetime(["2024-07-01 10:00", None]))
+        assert table.local_times().lead[0] == 7200 and table.units == {"Rain (mm)": "mm"}
+        assert_array_equal(table.numbers("Rain (mm)"), [np.nan, 1.5])
+    assert table_from_frame(frame, "The frame").text("id").tolist() == ["7", ""]
+
+
+def test_a_row_for_each_variable_is_spread(table_of):
+    rows = ["a,rain,mm,1", "b,wind,m/s,2", "a,wind,m/s,3", "a,rain,mm,4", "b,rain,in,5"]
+    table = spread(table_of("\n".join(["site,variable,unit,value", *rows])))
+    assert table.units == {"rain": "mm", "wind": "m/s", "rain #3": "in"}
+    cells = [["a", "1", "3", ""], ["b", "", "2", "5"], ["a", "4", "", ""]]
+    assert table.cells.to_numpy().tolist() == cells
 
 
 def test_real_logger_files(real_data):

@@ -76,29 +76,28 @@ def find_channels(
 
 
 def _by_station(wet: list[Name], names: list[Name], locations: Locations) -> list[Channel]:
-    """A column for each station, of which some may be missing from the locations."""
-    for group in (wet, [name for name in names if name.kind is None or len(wet) > 1]):
-        labels = [
-            " ".join(name.label) if name.has_unit or group is wet else split_unit(name.column)[0]
-            for name in group
-        ]
-        found = locations.names_within(labels)
-        if group is not wet:  # 'A1 battery' mentions a station, but is not one
-            found = locations.names_of(labels)
-        if any(found) and (len(set(found) - {None}) > 1 or len(wet) < 2 or group is wet):
-            shapes = {_shape(label) for label, one in zip(labels, found, strict=True) if one}
-            return [
-                Channel(
-                    name.column,
-                    _layers([name], None)[0] if name.has_unit else UNKNOWN[:2],
-                    one or label,
-                )
-                for name, label, one in zip(group, labels, found, strict=True)
-                if one or (label and _shape(label) in shapes)
-            ]
-        if len(wet) == 1:
-            break
-    return []
+    """Columns such as 'A1_vwc' or, failing those, 'A1'. The locations may lack some stations."""
+    labels = [" ".join(name.label) for name in wet]
+    found = locations.names_within(labels)
+    if any(found) and (all(found) or np.isnan(_layers(wet, None)).any() or wet[0].rest):
+        return _with_stations(wet, labels, found)
+    labels = [
+        " ".join(name.rest) if name.has_unit and not name.kind else split_unit(name.column)[0]
+        for name in names
+    ]
+    found = locations.names_of(labels)
+    return _with_stations(names, labels, found) if sum(map(bool, found)) > bool(wet) else []
+
+
+def _with_stations(names: list[Name], labels: list[str], found: list[str | None]) -> list[Channel]:
+    shapes = {_shape(label) for label, one in zip(labels, found, strict=True) if one}
+    return [
+        Channel(
+            name.column, _layers([name], None)[0] if name.has_unit else UNKNOWN[:2], one or label
+        )
+        for name, label, one in zip(names, labels, found, strict=True)
+        if one or (label and _shape(label) in shapes)
+    ]
 
 
 def _shape(name: str) -> str:

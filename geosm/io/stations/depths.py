@@ -17,9 +17,10 @@ SURFACE = 0.105  # takes in 4 inches
 NEAR = 0.0251  # depths this close count as one: a point at 5 cm, and the middle of 0-5 cm
 _INCH = 0.0254
 _NUMBER = r"(\d+(?:[.,]\d+)?|\.\d+)"
-_UNIT = r"""([cm]?m|(?:centi|milli)?met(?:er|re)s?|in(?:ch(?:es)?)?|ft|")(?![a-z\d/³^])"""
+_UNIT = r"""(?:[cm]?m|(?:centi|milli)?met(?:er|re)s?|in(?:ch(?:es)?)?|ft|")(?![a-z\d/³^])"""
 LAYER = re.compile(
-    rf"{_NUMBER}(?:[ _]?(?:{_UNIT})?[ _]?(?:[-–_]|to|bis|a|à)[ _]?-?{_NUMBER})?[ _]?(?:{_UNIT})?",
+    rf"{_NUMBER}(?:[ _]?(?P<early>{_UNIT})?[ _]?(?:[-–_]|to|bis|a|à)[ _]?-?{_NUMBER}"
+    rf"(?(early)(?=[ _]?{_UNIT})))?[ _]?({_UNIT})?",  # '0cm-5cm' is a range, and '5cm_2' is not
     re.IGNORECASE,
 )
 _NAMES = (
@@ -117,7 +118,7 @@ def _cells(table: Table, column: str) -> np.ndarray:
     codes, texts = table.labels(column)
     layers = []
     for code, text in enumerate(texts):
-        gap = is_missing(text) or text in map(str, MISSING_CODES)
+        gap = is_missing(text) or text.removesuffix(".0") in map(str, MISSING_CODES)
         if (layer := UNKNOWN if gap else _written(text)) is None:
             problem = "is not a depth. Write it as 5 cm or 0-10 cm."
             raise table.error(column, int((codes == code).argmax()), problem)

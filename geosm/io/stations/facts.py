@@ -1,6 +1,7 @@
 """Facts of a station, such as its soil: the columns that stay the same within its rows."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from geosm.core.errors import InputError
 from geosm.io.stations.parts import SENSOR_COLUMNS
 from geosm.io.tables import Table
-from geosm.io.tables.names import key, split_unit
+from geosm.io.tables.names import key, split_unit, tidy
 from geosm.io.tables.numbers import is_missing
 
 _RESERVED = {*SENSOR_COLUMNS, "time", "depth", "geometry"}
@@ -33,8 +34,16 @@ def facts_of(
 
 def _repeats(column: pd.Series, first: np.ndarray) -> bool:
     cells = column.to_numpy(object, na_value="") if column.dtype.kind in "bM" else column.to_numpy()
-    other = pd.unique(cells[cells != cells[first]])
-    return all(pd.isna(cell) or is_missing(str(cell)) for cell in other)
+    differs = (cells != cells[first]) & ~pd.isna(cells)
+    return all(
+        is_missing(str(cell)) or (isinstance(cell, str) and _plain(cell) == _plain(head))
+        for cell, head in zip(cells[differs], cells[first[differs]], strict=True)
+    )
+
+
+@lru_cache(maxsize=1024)
+def _plain(cell: str) -> str:
+    return tidy(cell).casefold().rstrip(".")
 
 
 def _values(table: Table, column: str) -> np.ndarray:

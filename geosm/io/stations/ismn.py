@@ -18,6 +18,7 @@ import pandas as pd
 from geosm.core.errors import InputError, unreadable
 from geosm.core.extras import import_extra
 from geosm.io.stations.depths import NEAR, choose
+from geosm.io.stations.names import station_key
 from geosm.io.stations.parts import FLAGGED, Log, Options, Part
 from geosm.io.stations.values import flagged
 
@@ -71,7 +72,9 @@ def from_ismn(paths: list[Path], source: str, options: Options, log: Log) -> Par
                 f"{source} holds no ISMN files of soil moisture (*_sm_*.stm). Download them as "
                 "variables in separate files. Unpack a zip of other tables first."
             )
-        shared = files.groupby("station")["network"].transform("nunique") > 1
+        shared = (
+            files.groupby(files["station"].map(station_key))["network"].transform("nunique") > 1
+        )
         files.loc[shared, "station"] = files["network"] + "/" + files["station"]
         return _part(files, source, options, log)
 

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -90,12 +91,15 @@ class Locations:
         places = pd.DataFrame({"station": names, "lon": self._lon, "lat": self._lat})
         places["station"] = places.groupby(listed_as)["station"].transform("first")
         places = one_place_each(places[listed_as.isin(wanted)], table.path)
-        used = [column, *position_columns(table), *depth_columns(table)]
-        facts, _ = facts_of(table, used, np.arange(len(table)), np.arange(len(table)))
-        try:
-            facts[["top", "bottom"]] = layers_in(table, self._options.depth)
-        except InputError:  # such as a list of all the depths at a station
-            facts[["top", "bottom"]] = np.nan
+        # Here 'soil depth' is that of the profile rather than of a sensor.
+        depths = [
+            name for name in depth_columns(table) if not key(name).startswith(("soil", "max"))
+        ]
+        rows = np.arange(len(table))
+        facts, _ = facts_of(table, [column, *position_columns(table), *depths], rows, rows)
+        with suppress(InputError):  # such as a list of all the depths at a station
+            if depths:
+                facts[["top", "bottom"]] = layers_in(table, self._options.depth)
         facts = per_station(facts, listed_as)
         facts = facts.reindex(columns=facts.columns.union(["top", "bottom"], sort=False))
         return places.rename(index=station_key).join(facts).reindex(wanted).set_axis(stations)

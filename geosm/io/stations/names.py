@@ -1,6 +1,7 @@
 """What a column holds, judged by its name, and when two names mean one station."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,8 @@ STATIONS = (
 )
 _KINDS = {
     "moisture": r"(soil ?)?moist(ure)?|(volumetric)?(soil ?)?water ?content|soil ?water|[sv]wc|wc"
-    r"|vswc|[sv]?sm|sm[cs]|vmc|vw|thetav?|θv?|swvl|(boden)?(feuchte?|feuchtigkeit|wassergehalt)"
-    r"|humedad|humidite|umidade|umidita|bodemvocht|teneur en eau",
+    r"|vswc|[sv]?sm|sm[cs]|vmc|vw|thetav?|θv?|swvl|boden ?feucht(e|igkeit)|bodemvocht"
+    r"|(boden)?wassergehalt|teneur en eau|h?um[ei]d\w+ (d\w+ )?(sol|suelo|solo|suolo)",
     "soil temperature": r"(soil|ground) ?t(emp(erature)?)?|t(emp(erature)?)? ?soil|s?st|stemp|ts"
     r"|sto|stl|(erd)?bodentemp(eratur)?|bodemtemperatuur|temperatur[ae] (d\w+ )?(sol|suelo|solo)",
     "temperature": r"temp(eratur[ea]?|eratuur)?",
@@ -26,6 +27,7 @@ _KINDS = {
 _FILLER = re.compile(
     r"soil|sol|suelo|solo|boden|vol(umetri\w+)?|v|mean|avg|average|daily|hourly|value|depth|at|of"
     r"|de|du|del|do|percent|pct|perc|frac(tion)?|deg(rees?)?[cf]?|celsius|fahrenheit|kelvin"
+    r"|observed|start|day|values"
 )
 _OTHER = re.compile(
     r"\b(flags?|qc|qa|quality|std|stdev|sd|se|err(or)?|unc\w*|min\w*|max\w*|cum\w*|anom\w*|index"
@@ -36,6 +38,7 @@ _NOT_VOLUMETRIC = {
     "a degree of saturation": r"\b(sat|satur\w*|wfps|n?fk|swi)\b",
     "a raw signal": r"\b(raw|counts?|mv|volts?|voltage|k?hz|period|permittivity|cph|adc)\b",
 }
+_SCAN_INCHES = re.compile(r"\.I-\d:-(\d+)")  # SMS.I-1:-2
 _RATIO = re.compile(r"[cm]?m\^?3[ _/*.·]*[cm]?m\^?[-−]?3", re.IGNORECASE)
 
 
@@ -56,10 +59,21 @@ def spaced(name: str) -> str:
     return " ".join(words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
+def _without_numbering(match: re.Match[str]) -> re.Match[str]:
+    """'sm_0_5cm' is a layer, but 'A1_5cm' and 'plot_3_10cm' are at 5 and 10 cm."""
+    if match[3] and not match[2] and np.isfinite(layer_from(match).unit) and match[1].isdecimal():
+        first, text = int(match[1]), match.string
+        glued = first and text[: match.start()][-1:].isalpha()
+        odd = first % 5 or first >= layer_from(match).bottom
+        if glued or (odd and text[match.end(1) : match.start(3)] == "_"):
+            return LAYER.match(text, match.start(3)) or match
+    return match
+
+
 def parse_name(column: str) -> Name:
-    base, bracket = split_unit(_RATIO.sub(" ", tidy(column)))
+    base, bracket = split_unit(_SCAN_INCHES.sub(r" \1in", _RATIO.sub(" ", tidy(column))))
     text = f"{base} {bracket}" if bracket and LAYER.fullmatch(bracket.lstrip("-")) else base
-    found = list(LAYER.finditer(text))
+    found = [_without_numbering(match) for match in LAYER.finditer(text)]
     measured = [match for match in found if not np.isnan(layer_from(match).unit)]
     match = measured[0] if measured else found[0] if len(found) == 1 else None
     without = f"{text[: match.start()]} {text[match.end() :]}" if match else text
@@ -81,7 +95,9 @@ def parse_name(column: str) -> Name:
 
 def not_volumetric(table: Table, column: str) -> str | None:
     """What the column holds instead, if its name or unit says so."""
-    text = spaced(f"{column} {table.units.get(column, '')}").replace("m v", "mv")
+    beside = table.find("unit", "units")
+    unit = table.units.get(column) or (" ".join(table.labels(beside)[1][:20]) if beside else "")
+    text = spaced(f"{column} {unit}").replace("m v", "mv")
     return next((what for what, known in _NOT_VOLUMETRIC.items() if re.search(known, text)), None)
 
 
@@ -89,11 +105,13 @@ def is_ratio(text: str) -> bool:
     return _RATIO.search(tidy(text)) is not None
 
 
+@lru_cache(maxsize=65_536)
 def station_key(name: str) -> str:
     """Without letter case, and without the zeros that spreadsheets add to numbers or remove."""
     return re.sub(r"^0*(\d+?)(\.0)?$", r"\1", tidy(name).casefold())
 
 
+@lru_cache(maxsize=65_536)
 def loose_key(name: str) -> str:
     """Also without punctuation and accents: 'MB-01' is 'mb 1'."""
     return " ".join(word.lstrip("0") or "0" for word in words(station_key(name)))

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,18 @@ def position_columns(table: Table) -> list[str]:
 
 def _find(table: Table, names: str) -> str | None:
     return table.find(*(name + ending for name in names.split() for ending in _ENDINGS))
+
+
+def with_noted_position(table: Table) -> Table:
+    """A logger's file may give its position above the header, as 'Latitude: 52.52'."""
+    cells = {}
+    for name, known in (("longitude", "lon|long|longitude"), ("latitude", "lat|latitude")):
+        pattern = rf"(?im)^(?:{known})(?: ?\([^)]*\))?[ :=,;\t]+(\S.*)$"
+        if noted := re.search(pattern, "\n".join(table.notes)):
+            cells[name] = pd.Series(noted[1], table.cells.index, object)
+    if len(cells) < 2 or position_columns(table):
+        return table
+    return replace(table, cells=table.cells.assign(**cells))
 
 
 def centres(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -75,7 +75,7 @@ def read_stations(
         moisture=moisture,
         temperature=temperature,
         missing=_listed(missing),
-        flags=[f for text in _listed(flags) for f in re.findall(r"[^\s,;]+", text)] or None,
+        flags=_listed(flags) or None,
     )
     places = None if locations is None else Locations(locations, options)
     log, layer = Log(), options.depth
@@ -84,8 +84,8 @@ def read_stations(
         table, system = open_table(source, name, options.crs)
         if own:  # the options that described its file no longer apply
             table = replace(table, units=_OWN_UNITS)
-            columns = dict.fromkeys(("station", "time", "moisture", "temperature", "flags"))
-            options = replace(options, divisor=1, missing=[], **columns)
+            options = replace(options, station="station", time="time", moisture="moisture")
+            options = replace(options, temperature=None, divisor=1, missing=[], flags=None)
             log.dropped = Counter(source.attrs["dropped"])
             if layer is None and source["depth"].notna().all():
                 layer = Layer(source["depth"].min(), source["depth"].max())
@@ -116,9 +116,9 @@ def _from_files(
 
 
 def _listed(values: object) -> list[str]:
-    many = isinstance(values, Iterable) and not isinstance(values, str)
-    items = values if many and isinstance(values, Iterable) else [values]
-    return [str(item).strip() for item in items if item is not None]
+    values = re.split("[,;]", values) if isinstance(values, str) else values
+    items = values if isinstance(values, Iterable) else [values]
+    return [text for item in items if item is not None and (text := str(item).strip())]
 
 
 def _is_own(frame: pd.DataFrame) -> bool:

@@ -14,7 +14,7 @@ from geosm.core.errors import InputError, unreadable
 from geosm.io.stations.positions import SHAPE_X, SHAPE_Y, centres
 from geosm.io.tables import Table, read_table, table_from_frame
 
-_VECTORS = (".gpkg", ".geojson", ".json", ".shp", ".fgb", ".kml")
+_VECTORS = (".gpkg", ".geojson", ".json", ".shp", ".fgb", ".kml", ".zip")
 _IN_FOLDERS = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls", ".gpkg", ".geojson", ".stm", ".zip")
 _CLUTTER = re.compile(r"\.|~\$|__MACOSX|read_?me|licen[cs]e", re.IGNORECASE)
 
@@ -77,12 +77,10 @@ def open_table(source: Any, name: str, crs: object, spatial: bool = False) -> tu
 def _read_vectors(path: Path, spatial: bool) -> pd.DataFrame:
     """The longest layer, or the longest of those with geometry."""
     import geopandas
-    import pyogrio
 
     try:
         layers = geopandas.list_layers(path)
         names = (layers.dropna() if spatial else layers)["name"]
-        layer = max(names, key=lambda name: pyogrio.read_info(path, layer=name)["features"])
-        return geopandas.read_file(path, layer=layer)
+        return max((geopandas.read_file(path, layer=name) for name in names), key=len)
     except (RuntimeError, ValueError) as error:
         raise unreadable(path, error) from error

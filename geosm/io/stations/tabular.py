@@ -10,8 +10,8 @@ from geosm.io.stations.depths import depth_columns, layers_in
 from geosm.io.stations.facts import facts_of
 from geosm.io.stations.locations import Locations
 from geosm.io.stations.names import STATIONS, parse_name, spaced, station_key
-from geosm.io.stations.parts import FLAGGED, Log, Options, Part, option
-from geosm.io.stations.positions import position_columns, positions
+from geosm.io.stations.parts import FLAGGED, Log, Options, Part, option, some
+from geosm.io.stations.positions import position_columns, positions, with_noted_position
 from geosm.io.stations.times import local_times, to_utc
 from geosm.io.stations.values import flagged, to_celsius, to_fractions
 from geosm.io.tables import Table
@@ -23,28 +23,30 @@ def from_table(
     table: Table, crs: object, name: str, locations: Locations | None, options: Options, log: Log
 ) -> Part:
     """`name` is the station's, if neither a column nor differing positions tell."""
-    table = spread(table)
+    table = spread(table if locations else with_noted_position(table))
     local = local_times(table, options)
     station = _station_column(table, options)
     places, depths = position_columns(table), depth_columns(table)
-    used = [*local.columns, *places, *depths, station]
+    located = places if locations is None else []
+    used = [*local.columns, *located, *depths, station]
     free = [column for column in table.columns if column not in used]
     channels = find_channels(table, free, station is not None, locations, options)
     columns = [channel.column for channel in channels]
     temperatures = find_temperatures(
         table, [c for c in free if c not in columns], channels, options
     )
+    if channels[0].station and (unread := [c for c in free if c not in columns + temperatures]):
+        log.note(f"Columns that name no listed station are not read as one: {some(unread)}.")
 
     # Whatever describes a sensor is parsed once, from its first row.
-    located = places if locations is None else []
     group, first = table.groups(filter(None, [station, *depths, *located]))
     heads = table.take(first)
     sensors = pd.DataFrame(layers_in(heads, options.depth), columns=["top", "bottom"])
     sensors["lon"], sensors["lat"] = positions(heads, crs) if located else (np.nan, np.nan)
     sensors["station"], sensors["unnamed"] = _stations(heads, station, sensors, name, locations)
-    if not depths and (in_name := parse_name(name)).layer and in_name.has_unit:
-        sensors[["top", "bottom"]] = in_name.layer.metres()
-    facts, varying = facts_of(table, [*used, *columns, *temperatures], group, first)
+    if not depths and (in_name := parse_name(name).layer) and in_name.unit == 0.01:
+        sensors[["top", "bottom"]] = in_name.metres()  # metres in a file's name are rarely a depth
+    facts, varying = facts_of(table, [*used, *places, *columns, *temperatures], group, first)
     sensors = sensors.join(facts)
 
     keys = sensors["station"].map(station_key)
@@ -78,8 +80,8 @@ def _station_column(table: Table, options: Options) -> str | None:
         return table.require(options.station, option=option("station"))
     column = table.find(*STATIONS.split())
     # A bare 'id' may count the rows of one station.
-    if column and spaced(column) == "id" and not position_columns(table):
-        return None if table.cells[column].is_unique else column
+    if column and spaced(column) == "id" and len(table) > 1 and table.cells[column].is_unique:
+        return column if len(table.groups(position_columns(table))[1]) > 1 else None
     return column
 
 

@@ -3,13 +3,14 @@
 import datetime as dt
 import re
 import zoneinfo
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from geosm.core.errors import InputError, OptionError
 from geosm.io.stations.names import spaced
-from geosm.io.stations.parts import CLOCK_CHANGE, NO_TIME, Log, Options, option
+from geosm.io.stations.parts import CLOCK_CHANGE, NO_TIME, Log, Options, option, some
 from geosm.io.tables import Table, table_from_frame
 from geosm.io.tables.dates import is_date, read_zone, to_times
 from geosm.io.tables.table import LocalTimes
@@ -67,7 +68,8 @@ def to_utc(
         log.note("Dates without a time of day are kept as written, at 00:00.")
     if (~unzoned & ~dated & (problem == 0)).any():
         log.note("Times follow the zone that is stated with them.")
-    if unzoned.any() and options.zone is None:
+    zone = (options.zone or _zone_in_column(table)) if unzoned.any() else None
+    if unzoned.any() and zone is None:
         for column in local.columns:
             if _LOCAL.search(spaced(f"{column} {table.units.get(column, '')}")):
                 raise InputError(
@@ -77,10 +79,22 @@ def to_utc(
         log.note("Times state no zone and are taken as UTC; pass timezone if they are local.")
         lead[unzoned] = 0
     elif unzoned.any():
-        log.note(f"Times are converted to UTC from {options.zone}.")
-        lead[unzoned] = _leads(seconds[unzoned], series[unzoned], options.zone, log)
+        log.note(f"Times are converted to UTC from {zone}.")
+        lead[unzoned] = _leads(seconds[unzoned], series[unzoned], zone, log)
         problem[np.isnan(lead)] = CLOCK_CHANGE
     return to_times(seconds - lead), problem
+
+
+def _zone_in_column(table: Table) -> dt.tzinfo | None:
+    column = table.find("timezone", "tz", "utc offset")
+    zones = sorted(filter(None, table.labels(column)[1])) if column else []
+    with suppress(OptionError):
+        if len(zones) < 2:
+            return wanted_zone(zones[0] if zones else None)
+    raise InputError(
+        f"{table.path}: {column!r} holds {some(zones)}, and one known zone was expected. Pass it "
+        f"as {option('timezone')}, or write each time with its offset, as 17:30+01:00."
+    )
 
 
 def _only_dated(table: Table, local: LocalTimes, series: np.ndarray) -> np.ndarray:

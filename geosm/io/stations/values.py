@@ -12,7 +12,6 @@ from geosm.io.stations.names import is_ratio, not_volumetric, spaced
 from geosm.io.stations.parts import Log, Options, option, some
 from geosm.io.tables import Table
 from geosm.io.tables.names import split_unit
-from geosm.io.tables.numbers import NUMBER
 
 _CODES = (99.9, 99.99, 999, 999.9, 9999, 9999.9, 99999, 6999, 7999, -6999, -7999)
 _WORDS = dict.fromkeys(("inf", "-inf", "error", "err", "#value!"), np.nan)
@@ -37,7 +36,7 @@ def wanted_divisor(units: str | None) -> float | None:
 
 
 def numbers(table: Table, column: str, missing: Sequence[str]) -> np.ndarray:
-    codes = [float(code.replace(",", ".")) for code in missing if NUMBER.fullmatch(code)]
+    codes = pd.to_numeric([code.replace(",", ".") for code in missing], errors="coerce")
     gaps = _WORDS | {code.casefold(): np.nan for code in missing}
     values = table.numbers(column, meanings=gaps)
     return np.where(np.isin(values, [*_CODES, *codes]), np.nan, values)

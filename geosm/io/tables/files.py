@@ -82,7 +82,7 @@ def _read_text(path: Path) -> Sheet:
             f"{path} is not text or a workbook, is damaged, or has an unusual encoding. {_SAVE_AS}"
         )
     text = str(decoded).replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
-    lines = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    lines = [line[0] for line in islice(re.finditer(r"(?m)^.*", text), HEAD_ROWS)]
     declared = re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.IGNORECASE)
     separator = declared[1] if declared else find_separator(lines)
     head = [split_line(line.removeprefix("#"), separator) for line in lines]
@@ -113,7 +113,8 @@ def _join_brackets(row: Row) -> Row:
 def _parse_body(path: Path, text: str, separator: str, width: int, first: int) -> pd.DataFrame:
     if "#" in text:
         text = re.sub(r"(?m)^#(?:[ #].*)?$", "", text)
-    text = text.rstrip("\n\x1a") + "\n"
+    if text[-1:] != "\n" or text[-2:-1] in "\n\x1a":  # a long text is slow to copy
+        text = text.rstrip("\n\x1a") + "\n"
     try:
         body = pd.read_csv(
             io.BytesIO(text.encode()),

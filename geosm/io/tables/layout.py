@@ -14,6 +14,7 @@ Row = list[str]
 EMPTY, MISSING, WORD, NUMERAL, DATE = " ", "-", "w", "n", "d"
 SPACES = " "
 HEAD_ROWS = 500
+_COORDINATE = re.compile(r"[NSEW] ?\d+[.,]\d{3,}°?|\d+[.,]\d{3,} ?[NSEW]|[-NSEW]? ?\d+° ?\d.*")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def kind_of(cell: str) -> str:
         return MISSING if text else EMPTY
     if not any(map(str.isdigit, text)):
         return WORD
-    if NUMBER.fullmatch(text) or unit_beside(text):
+    if NUMBER.fullmatch(text) or unit_beside(text) or _COORDINATE.fullmatch(text):
         return NUMERAL
     return DATE if is_date(text) or is_clock(text) else WORD
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _BRACKETS = re.compile(r"[(\[{]([^()\[\]{}]*)[)\]}]")
 _UNIT = re.compile(
@@ -36,6 +37,7 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", "".join(c for c in letters if not unicodedata.combining(c)))
 
 
+@lru_cache(maxsize=8192)
 def key(name: str) -> str:
     """What is left of a name without its letter case, spacing and punctuation."""
     return "".join(words(name))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,7 @@ def is_missing(cell: str) -> bool:
     return cell.strip().casefold() in MISSING_WORDS
 
 
+@lru_cache(maxsize=8192)
 def unit_beside(cell: str) -> str | None:
     """The 'mm' of '3.5 mm'."""
     cell = tidy(cell)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -58,7 +59,7 @@ class Table:
 
     @property
     def columns(self) -> list[str]:
-        return list(self.cells.columns)
+        return self.cells.columns.tolist()
 
     def take(self, rows: np.ndarray) -> "Table":
         return replace(self, cells=self.cells.iloc[rows])
@@ -99,7 +100,8 @@ class Table:
     def labels(self, column: str) -> tuple[np.ndarray, np.ndarray]:
         """`text` as codes, and the strings that they index."""
         codes, distinct = pd.factorize(self._cells(column))
-        return codes, np.array([unguard(" ".join(cell.split())) for cell in distinct], object)
+        texts = (unguard(" ".join(normalize("NFC", cell).split())) for cell in distinct)
+        return codes, np.array(list(texts), object)
 
     def groups(self, columns: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
         """A number that rows alike in `columns` share, and the first row with each number."""
