@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from geosm.io.sentinel2 import open_sentinel2
     from geosm.io.stations import read_stations
     from geosm.io.weather import read_weather
+    from geosm.mapping.prediction import predict
     from geosm.mapping.retrieval import retrieve
     from geosm.mapping.validation import validate
     from geosm.models.designs import make_estimator
@@ -60,6 +61,7 @@ _HOMES = {
     "open_maps": "io.map_reading",
     "open_sentinel1": "io.sentinel1",
     "open_sentinel2": "io.sentinel2",
+    "predict": "mapping.prediction",
     "read_stations": "io.stations",
     "read_weather": "io.weather",
     "retrieve": "mapping.retrieval",
@@ -101,6 +103,7 @@ __all__ = [
     "open_maps",
     "open_sentinel1",
     "open_sentinel2",
+    "predict",
     "read_stations",
     "read_weather",
     "retrieve",

@@ -1,4 +1,4 @@
-"""The commands that learn from probes, and check against them."""
+"""The commands that learn from probes, map with what was learnt, and check against probes."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from geosm.cli.commands import app
-from geosm.cli.options import Computing, Repeated, Service, Switch, given
+from geosm.cli.options import Computing, Repeated, Service, Signed, Storage, Switch, given, pairs
 from geosm.cli.probe_options import Layers, Matching, Stations
 
 _TUNING = Parameter(group=Group("Tuning", sort_key=1))
@@ -121,6 +121,56 @@ def train(
     options |= given(group=_or_none(group), temperature=_or_none(temperature), seed=seed)
     options |= given(trials=trials, minutes=minutes, ranges=ranges, day_first=day_first)
     print(train_to_folder(table, output, shap=shap, **options))
+
+
+@app.command
+def predict(
+    model: Path,
+    source: Annotated[list[str] | None, Repeated] = None,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    aoi: Annotated[str | None, Signed] = None,
+    time: Annotated[list[str] | None, Repeated] = None,
+    constant: Annotated[list[str] | None, Repeated] = None,
+    level: float | None = None,
+    zones: Path | None = None,
+    zone_field: str | None = None,
+    layers: Layers | None = None,
+    service: Service | None = None,
+    storage: Storage | None = None,
+    computing: Computing | None = None,
+) -> None:
+    """Turn a trained model and its sources into GeoTIFFs of volumetric moisture.
+
+    Parameters
+    ----------
+    model
+        The file or folder that geosm train wrote.
+    source
+        Downloads of Sentinel-1, Sentinel-2, elevation or canopy, or folders of geosm's maps.
+    output
+        The folder to write. An earlier run's maps in it are replaced.
+    aoi
+        A vector file, or west,south,east,north in degrees.
+    time
+        A date or a period, such as 2018-06-04 or 2018-01/2018-04. May be repeated.
+    constant
+        A feature that is the same everywhere, such as sand=0.3. May be repeated.
+    level
+        The share of values that the interval should hold; by default 0.9.
+    zones
+        Polygons, each of which gets its own series in zones.csv.
+    zone_field
+        The field that names the zones.
+    """
+    from geosm.mapping.model_maps import map_model
+
+    layers = layers or Layers()
+    options = given(storage, computing, aoi=aoi, time=time, level=level, zones=zones)
+    options |= given(zone_field=zone_field, resolution=layers.resolution)
+    constants = pairs(constant, "--constant sand=0.3")
+    print(map_model(model, layers.inputs(source, service), output, constants=constants, **options))
 
 
 @app.command

@@ -24,7 +24,10 @@ def month_features(months: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def position_features(longitude: np.ndarray, latitude: np.ndarray) -> dict[str, np.ndarray]:
-    """The place on a sphere of radius 1."""
+    return dict(zip(POSITION, on_sphere(longitude, latitude).astype(np.float32), strict=True))
+
+
+def on_sphere(longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
+    """The three axes of a sphere of radius 1."""
     east, north = np.radians(longitude), np.radians(latitude)
-    axes = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
-    return dict(zip(POSITION, np.array(axes, "f4"), strict=True))
+    return np.array([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])

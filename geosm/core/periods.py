@@ -37,6 +37,23 @@ def in_period(times: np.ndarray, period: Period) -> np.ndarray:
     return chosen
 
 
+def in_any_period(times: np.ndarray, periods: Any) -> np.ndarray:
+    """As `in_period`, but a list holds dates or periods, each of which must have a time."""
+    if isinstance(periods, str | int | slice | tuple | None):
+        return in_period(times, periods)
+    chosen = np.zeros(len(times), bool)
+    for period in np.ravel(periods):
+        chosen |= in_period(times, re.sub(r"[T ]00:00(:00(\.0+)?)?$", "", str(period)))
+    if not chosen.any():
+        raise OptionError("time (--time) lists no date.")
+    return chosen
+
+
+def hull_of(periods: Iterable[Period]) -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
+    starts, ends = zip(*map(limits_of, periods), strict=True)
+    return None if None in starts else min(starts), None if None in ends else max(ends)
+
+
 def runs_in_time(
     timed: Iterable[tuple[datetime, Item]], gap: timedelta
 ) -> list[tuple[datetime, list[Item]]]:

@@ -56,6 +56,7 @@ _VARIABLES = {
     "flags": ("1", "Reasons to distrust the cell, as bits"),
     "date_flags": ("1", "Reasons to distrust one value, as bits"),
     "moisture": ("m3/m3", "Volumetric soil moisture"),
+    "outside": ("1", "The feature farthest outside its training range, from 1; or 0 for none"),
     "swi": ("%", "Soil water index: saturation filtered towards the root zone"),
 }
 _UNIT_SPELLINGS = {

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
+import xarray as xr
 
 from geosm.core import encodings
 from geosm.core.errors import InputError
 from geosm.core.options import names_in
 from geosm.core.variables import OPTICAL_BANDS
-from geosm.features.sources import Sources
+from geosm.features.sources import Sources, steps_at
 from geosm.io.recipes import Ingredient
+from geosm.io.tables.names import key, split_unit
 from geosm.optical.formulas import INDICES, bands_for, compute_indices, index_names
-from geosm.optical.series import fill_series
+from geosm.optical.series import MAX_GAP, fill_series
 
 # What describes a retrieval or a map, not the ground.
 _NOT_BY_DEFAULT = re.compile(
@@ -24,9 +27,16 @@ _NOT_BY_DEFAULT = re.compile(
 _ENCODINGS = ("gx", "gy", "gz", "month_sin", "month_cos")
 
 
-def offered(sources: Sources, constants: Mapping[str, str | None]) -> dict[str, Ingredient]:
+class Gaps(NamedTuple):
+    method: str = "pchip"
+    max_gap: float | None = MAX_GAP
+
+
+def offered(
+    sources: Sources, constants: Mapping[str, str | None], fills_optical: bool = True
+) -> dict[str, Ingredient]:
     """All that can be built. `constants` are the stations' own columns, with their units."""
-    found = {name: sources.ingredient(name) for name in sources.homes}
+    found = {name: sources.ingredient(name, fills_optical) for name in sources.homes}
     for name, index in INDICES.items():
         if set(index.bands) <= set(sources.homes):
             found.setdefault(name, Ingredient(origin="index", units="1"))
@@ -52,17 +62,26 @@ def chosen(
             and (offer.origin != "index" or name in index_names())
         ]
         return {name: offers[name] for name in (*names, *_ENCODINGS)}
-    spellings = {code.lower(): band for band, code in OPTICAL_BANDS.items()}
-    spellings |= {name.lower(): name for name in offers}
-    names = [
-        name if name in offers else spellings.get(name.lower(), name) for name in names_in(features)
-    ]
-    if missing := [name for name in names if name not in offers]:
+    cure = "Add a cube that holds each under that name (--layer NAME=FILE)."
+    return {name: offers[name] for name in spelt_as(offers, names_in(features), cure)}
+
+
+def spelt_as(offers: Mapping[str, Ingredient], asked: list[str], cure: str) -> list[str]:
+    """The offers that these names mean, whatever their case, spacing or unit; B4 is red."""
+    spellings = {
+        key(f"b{zero}{code[1:]}"): band
+        for band, code in OPTICAL_BANDS.items()
+        for zero in ("", "0")
+    }
+    # A cube's own variable comes before what could be computed under the same name.
+    spellings |= {key(split_unit(name)[0]): name for name in reversed(list(offers))}
+    spellings |= {key(name): name for name, one in offers.items() if one.origin == "station"}
+    names = [n if n in offers else spellings.get(key(split_unit(n)[0]), n) for n in asked]
+    if missing := [name for name, own in zip(asked, names, strict=True) if own not in offers]:
         raise InputError(
-            f"The inputs lack {', '.join(missing)}. They give {', '.join(offers)}. Add a cube "
-            "that holds each missing feature, under that name."
+            f"The inputs lack {', '.join(missing)}. They give {', '.join(offers)}. {cure}"
         )
-    return {name: offers[name] for name in names}
+    return names
 
 
 def variables_for(features: Mapping[str, Ingredient]) -> list[str]:
@@ -72,11 +91,17 @@ def variables_for(features: Mapping[str, Ingredient]) -> list[str]:
     return list(dict.fromkeys(read + (bands_for(indices) if indices else [])))
 
 
-def filled_at(
-    values: np.ndarray, times: np.ndarray, wanted: np.ndarray, method: str, max_gap: float | None
+def at_dates(
+    values: np.ndarray, cube: xr.Dataset, ingredient: Ingredient, wanted: np.ndarray, gaps: Gaps
 ) -> np.ndarray:
-    """Each time takes the value of its UTC day, so a scene of that day is used as it is."""
-    return fill_series(values, times, wanted.astype("M8[D]"), method=method, max_gap=max_gap)
+    """Values along a cube's times, at others. Filling is by UTC day, so a day's scene is kept."""
+    if ingredient.origin == "static":
+        return values
+    times = cube["time"].to_numpy()
+    if ingredient.origin == "filled":
+        return fill_series(values, times, wanted.astype("M8[D]"), **gaps._asdict())
+    steps = steps_at(times, wanted)
+    return np.where(steps < 0, np.float32("nan"), values[steps].T).T
 
 
 def indices_of(values: Mapping[str, np.ndarray], features: Mapping[str, Ingredient]) -> dict:

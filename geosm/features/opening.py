@@ -49,10 +49,10 @@ class Inputs:
         remote_aoi: Area = None,
         remote_time: Period = None,
     ) -> list[xr.Dataset]:
-        """On the first loader's grid. Services are asked for `remote_aoi` and `remote_time`."""
+        """On the first one's grid. Services are asked for `remote_aoi` and `remote_time`."""
         folders = list(filter(holds_maps, self.sources))
         cubes = [open_maps(folder) for folder in folders]
-        like = None
+        like = cubes[0] if cubes and resolution is None else None
         for short, sources in self._by_loader(folders).items():
             options: dict[str, Any] = (
                 {"like": like} if like is not None else {"resolution": resolution}

@@ -17,9 +17,10 @@ from geosm.core.executor import Executor
 from geosm.core.grid import grid_of, pixel_side
 from geosm.core.periods import Period, in_period, span_of
 from geosm.core.tally import counted, kept_rows
-from geosm.features.choosing import chosen, filled_at, indices_of, offered, variables_for
-from geosm.features.sources import Sources, steps_at
-from geosm.io.points import values_at
+from geosm.features.choosing import Gaps, at_dates, chosen, indices_of, offered, variables_for
+from geosm.features.position import Positions
+from geosm.features.sources import Sources
+from geosm.io.points import pixel_positions, values_at
 from geosm.io.recipes import Recipe
 from geosm.io.stations.matching import TOLERANCE, Network, hours_from
 from geosm.io.tables.names import split_unit
@@ -89,7 +90,8 @@ def sample(
         raise InputError(f"{taken[0]} is a column of the table itself. Rename that variable.")
     lead = lead.isel(time=in_period(passes, time)) if time is not None else lead
     times = lead["time"].to_numpy()
-    groups = sources.grouped(variables_for(wanted))
+    flat = [name for name in variables_for(wanted) if "x" not in sources.homes[name][name].dims]
+    groups = sources.grouped(name for name in variables_for(wanted) if name not in flat)
     inside = network.on(grid, "the cube")
     for cube in groups:
         inside &= network.on(grid_of(cube), f"the grid of {', '.join(map(str, cube))}")
@@ -104,17 +106,16 @@ def sample(
         )
     longitude = np.where(used, network.longitude, np.nan)  # the others' blocks are not read
     values: dict[str, np.ndarray] = {name: own[name].to_numpy(np.float32) for name in own}
+    place = longitude, network.latitude
     for cube in groups:
-        for name, found in values_at(
-            cube, longitude, network.latitude, buffer, executor, progress
-        ).items():
-            if offers[name].origin == "filled":
-                found = filled_at(found, cube["time"].to_numpy(), times, method, max_gap)
-            elif offers[name].origin == "pass":
-                steps = steps_at(cube["time"].to_numpy(), times)
-                found = np.where(steps[:, None] < 0, np.float32("nan"), found[steps])
-            values[name] = found
-    values = encodings.position_features(network.longitude, network.latitude) | values
+        for name, found in values_at(cube, *place, buffer, executor, progress).items():
+            values[name] = at_dates(found, cube, offers[name], times, Gaps(method, max_gap))
+    for name in flat:
+        cube = sources.homes[name]
+        found = at_dates(cube[name].to_numpy(), cube, offers[name], times, Gaps(method, max_gap))
+        values[name] = np.float32(found).reshape(-1, 1)
+    rows, columns = (np.where(used, at, 0).astype(int) for at in pixel_positions(grid, *place)[:2])
+    values = Positions.of(grid).at(rows, columns) | values
     values = encodings.calendar_features(times[:, None]) | values | indices_of(values, wanted)
     frozen = np.isnan(moisture)
     if weather is not None and not keep_frozen:
@@ -128,7 +129,7 @@ def sample(
             "choose fewer features (--features)."
         )
     site, step = kept.T.nonzero()
-    columns = {
+    cells = {
         "station": network.sites["station"].array[site],
         "time": times[step],
         "longitude": network.longitude[site],
@@ -147,7 +148,7 @@ def sample(
         tolerance=hours,
         resolution=pixel_side(grid),
     )
-    table = pd.DataFrame(columns, copy=False)
+    table = pd.DataFrame(cells, copy=False)
     table.attrs = {"recipe": recipe.model_dump(mode="json"), "dropped": dropped}
     return table
 

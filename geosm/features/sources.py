@@ -13,10 +13,11 @@ import xarray as xr
 
 from geosm.core.errors import InputError, UnitsError
 from geosm.core.periods import in_period
-from geosm.core.variables import conform, same_units
+from geosm.core.variables import OPTICAL_BANDS, conform, same_units
 from geosm.io.encoding import DECIBELS, unit_kind
 from geosm.io.map_reading import open_maps
 from geosm.io.recipes import Ingredient, Origin
+from geosm.optical.formulas import INDICES
 from geosm.sar.detection import change_detection
 
 _BY_PASS = ("vv", "vh", "angle", "saturation", "swi")  # change with each rain, so are never filled
@@ -45,9 +46,16 @@ class Sources:
                         f"Two cubes hold {name}. Drop one with .drop_vars({name!r}), or rename it."
                     )
                 homes.setdefault(name, cube)
-        dated = [cube for cube in opened if any("time" in layer.dims for layer in cube.values())]
-        radar = [homes[name] for name in _BY_PASS if name in homes and "time" in homes[name].dims]
-        return cls(opened, homes, next(iter(radar + dated), None))
+        if not homes:
+            raise InputError("The cubes hold no variable. Give Datasets as geosm's loaders return.")
+        return cls(opened, homes, _lead(homes))
+
+    def using(self, variables: Mapping[str, Ingredient]) -> Sources:
+        """Only the cubes of these set the dates and the grid, unless there are none."""
+        homes = {name: self.homes[name] for name in variables}
+        by_pass = {name: homes[name] for name, one in variables.items() if one.origin == "pass"}
+        lead = _lead(by_pass or homes)
+        return Sources([*homes.values(), *self.cubes], homes, self.lead if lead is None else lead)
 
     def with_saturation(self, period: tuple[str, str] | None = None) -> Sources:
         """Adds change detection on the radar's own pixels, with references from `period`."""
@@ -58,14 +66,17 @@ class Sources:
             options["references"] = change_detection(s1.isel(time=fitted), **options)
         return Sources.of([*self.cubes, change_detection(s1, **options)[["saturation"]]])
 
-    def ingredient(self, name: str) -> Ingredient:
+    def ingredient(self, name: str, fills_optical: bool) -> Ingredient:
+        """A series on other dates is filled; on the lead's own, only an optical one may be."""
         cube = self.homes[name]
         layer = cube[name]
-        origin: Origin = "pass" if name in _BY_PASS else "filled"
+        origin: Origin = "filled"
         if "time" not in layer.dims:
             origin = "static"
-        elif layer.dtype.kind != "f":
-            origin = "pass"  # classes have no values in between
+        elif name.lower() in _BY_PASS or layer.dtype.kind != "f":  # no class lies between two
+            origin = "pass"
+        elif self.lead is not None and np.array_equal(cube["time"], self.lead["time"]):
+            origin = "filled" if fills_optical and name in (*OPTICAL_BANDS, *INDICES) else "pass"
         stated, made = cube.attrs | layer.attrs, None
         if name in ("saturation", "swi") and "parameters" in stated:
             made = {"method": stated.get("method")} | json.loads(stated["parameters"])
@@ -77,6 +88,12 @@ class Sources:
         for name in names:
             groups.setdefault(id(self.homes[name]), []).append(name)
         return [self.homes[group[0]][group] for group in groups.values()]
+
+
+def _lead(homes: Mapping[str, xr.Dataset]) -> xr.Dataset | None:
+    dated = [name for name, cube in homes.items() if "time" in cube[name].dims]
+    dated.sort(key=lambda name: (name.lower() not in _BY_PASS, "x" not in homes[name][name].dims))
+    return homes[dated[0]] if dated else None
 
 
 def steps_at(times: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -99,6 +116,8 @@ def _cube(cube: Any, name: str) -> xr.Dataset:
         cube = cube.expand_dims("time") if set(cube) & set(_BY_PASS) else cube.drop_vars("time")
     cube = conform(cube.squeeze([d for d in cube.dims if d == "band" and cube.sizes[d] == 1]), name)
     maps = [str(key) for key, layer in cube.items() if layer.dims[-2:] == ("y", "x")]
+    flat = [str(key) for key, layer in cube.items() if layer.dims in ((), ("time",))]
+    flat = [key for key in flat if cube[key].dtype.kind in "iuf" and key != cube.rio.grid_mapping]
     for key in maps:
         layer = cube[key]
         if set(layer.dims) - {"time", "y", "x"} or layer.dtype.kind not in "biuf":
@@ -108,7 +127,7 @@ def _cube(cube: Any, name: str) -> xr.Dataset:
         units = layer.attrs.get("units")
         if key in ("vv", "vh") and units and unit_kind(str(units)) != DECIBELS:
             raise UnitsError(f"{key} must be in dB, and is in {units!r}. Use 10 * log10(power).")
-    return cube[maps]
+    return cube[maps + flat].assign_coords(x=cube["x"], y=cube["y"])
 
 
 def _same_layer(first: xr.DataArray, second: xr.DataArray) -> bool:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 
 import dask.array as da
 import numpy as np
 import xarray as xr
+from dask.base import tokenize
 from dask.task_spec import DataNode, Task, TaskRef
 
 from geosm.core.blocks import Output, lazy_arrays
@@ -27,32 +30,52 @@ def reader_node(reader: Reader) -> dict[str, DataNode]:
 
 def arrays_of(reader: Reader, by_date: bool = False) -> dict[str, da.Array]:
     """Each variable as (step, y, x): all steps of a window in one chunk, or `by_date` a few."""
+    step_bytes = 4 * len(_read_together(reader)[0])
+    if by_date:
+        windows, edges = plan_by_date(reader, step_bytes)
+    else:
+        shape, edges = reader.grid.shape.yx, [0, reader.steps]
+        windows = plan_windows(shape, reader.tiling, step_bytes * reader.steps, reader.factor)
+    return arrays_in(reader, windows, edges, "read")
+
+
+def _read_together(reader: Reader) -> list[tuple[str, ...]]:
     packs = {(la.source, la.source.pack(la.band), la.variable) for la in reader.layers}
     stored_apart = len(packs) == len({pack[:2] for pack in packs})
-    groups = [(name,) for name in reader.variables] if stored_apart else [reader.variables]
-    shape, step_bytes = reader.grid.shape.yx, 4 * len(groups[0])
-    if by_date:
-        windows, edges = _plan_by_date(reader, step_bytes)
-    else:
-        windows = plan_windows(shape, reader.tiling, step_bytes * reader.steps, reader.factor)
-        edges = [0, reader.steps]
+    return [(name,) for name in reader.variables] if stored_apart else [reader.variables]
+
+
+def arrays_in(
+    reader: Reader, windows: Windows, edges: list[int], label: str | None = None
+) -> dict[str, da.Array]:
+    """In these windows, with chunks that end at these steps."""
+    label = label or f"cut{tokenize(windows, edges)}"
     covered = {at for at, window in windows if reader.covers(window)}
     node = reader_node(reader)
     arrays: dict[str, da.Array] = {}
-    for group in groups:
+    for group in _read_together(reader):
 
         def tasks_for(key: tuple, window: Window, group: tuple[str, ...] = group) -> list[Task]:
             task = Task(key, _read, TaskRef(*node), group, *edges[key[1] : key[1] + 2], window)
             return [task] if key[2:] in covered else []
 
-        name, outputs = f"read-{group[0]}-{reader.token}", dict.fromkeys(group, Output())
+        name, outputs = f"{label}-{group[0]}-{reader.token}", dict.fromkeys(group, Output())
         arrays |= lazy_arrays(
             name, outputs, windows, tasks_for, node, steps=np.diff(edges).tolist()
         )
     return arrays
 
 
-def _plan_by_date(reader: Reader, step_bytes: int) -> tuple[Windows, list[int]]:
+def at_steps(reader: Reader, steps: np.ndarray) -> Reader:
+    """A reader whose steps are these of another."""
+    places = defaultdict(list)
+    for place, step in enumerate(steps.tolist()):
+        places[step].append(place)
+    layers = tuple(replace(la, step=place) for la in reader.layers for place in places[la.step])
+    return replace(reader, layers=layers, steps=len(steps))
+
+
+def plan_by_date(reader: Reader, step_bytes: int) -> tuple[Windows, list[int]]:
     """Windows of whole tiles, and runs of steps that split no pack."""
     inside = {step for one in reader.batches for step in range(one[0].step + 1, one[-1].step + 1)}
     breaks = [step for step in range(reader.steps + 1) if step not in inside]
@@ -62,7 +85,7 @@ def _plan_by_date(reader: Reader, step_bytes: int) -> tuple[Windows, list[int]]:
     most = min(_CHUNK_PIXELS, MOST_BYTES // cell_bytes)
     windows = cut(reader.grid.shape.yx, tiling, cells, most, reader.factor)
     pixels = max(windows.chunks[0]) * max(windows.chunks[1]) * reader.factor**2
-    length = min(_CHUNK_PIXELS // pixels, _MOST_CHUNK_STEPS)
+    length = min(min(_CHUNK_PIXELS, PREFERRED_BYTES // step_bytes) // pixels, _MOST_CHUNK_STEPS)
     edges = [0]
     for step in breaks[1:]:
         if step - edges[-1] >= length or step == reader.steps:

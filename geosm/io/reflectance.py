@@ -21,7 +21,7 @@ from geosm.core.errors import OptionError, UnitsError, warn
 from geosm.io.acquisitions import baseline_of
 from geosm.io.encoding import REFLECTANCE, Encoding
 from geosm.io.raster_source import gdal_settings
-from geosm.io.samples import Samples, spread_out
+from geosm.io.samples import Samples
 from geosm.io.scenes import Scene
 from geosm.io.sources import OneOpenSource, as_number
 
@@ -198,8 +198,7 @@ class _Looks:
         return "swir2" in self._bands or len({scene.time for scene in self.chosen}) >= _WIDE_LOOKS
 
     def _some(self, variable: str, count: int = _WIDE_LOOKS) -> Iterator[Scene]:
-        bands = spread_out(self._bands[variable])
-        return islice((s for s in bands if self._samples.of(s, self._nodata).size), count)
+        return self._samples.with_values(self._bands[variable], self._nodata, count)
 
     def scale(self) -> float:
         medians = (np.median(self._samples.of(scene, self._nodata)) for scene in self.chosen)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
+from geosm.core.background import in_background
 from geosm.core.grid import Window, shape_of, whole
 from geosm.io.remote.source import CachedSource
 from geosm.io.scenes import Scene
@@ -15,6 +17,7 @@ from geosm.io.sources import OneOpenSource, Source
 _SAMPLE_SIDE = 128
 _ENOUGH_VALUES = 100
 _WIDE_WINDOWS = 9
+_BANDS_AHEAD = 9
 _UNDECLARED_FILLS = (0.0, -99.0, -999.0, -9999.0, -32768.0, 65535.0)
 
 
@@ -39,8 +42,30 @@ class Samples:
     def _pack(scene: Scene) -> tuple[Source, Hashable]:
         return scene.band.source, scene.band.source.pack(scene.band.key)
 
+    def with_values(
+        self, bands: list[Scene], nodata: tuple[float, ...], count: int
+    ) -> Iterator[Scene]:
+        """Up to `count` bands, spread out, that hold more than fill."""
+        spread = spread_out(bands)
+        self._fetch(spread[: min(count, _BANDS_AHEAD)], 1)
+        return islice((scene for scene in spread if self.of(scene, nodata).size), count)
+
+    def _fetch(self, scenes: list[Scene], windows: int) -> None:
+        """Downloads the first windows side by side, rather than each as it is read."""
+        jobs = [
+            job
+            for scene in {self._pack(scene): scene for scene in scenes}.values()
+            if isinstance(source := scene.band.source, CachedSource)
+            for window in islice(_sample_windows(source), windows)
+            for job in source.downloads(self._packs[self._pack(scene)], window)
+        ]
+        with in_background([jobs]) as arrivals:
+            next(arrivals)
+
     def of(self, scene: Scene, nodata: tuple[float, ...], wide: bool = False) -> np.ndarray:
         """Valid values: from the first window that has enough, or with `wide` from nine."""
+        if wide:
+            self._fetch([scene], _WIDE_WINDOWS)
         found = []
         for count, values in enumerate(self.windows(scene, nodata), start=1):
             found.append(values[~np.isnan(values)])

@@ -10,7 +10,6 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ import numpy as np
 from geosm.core.errors import OptionError, UnitsError
 from geosm.io.encoding import ANGLE, DECIBELS, POWER, Encoding, unit_kind
 from geosm.io.raster_source import gdal_settings
-from geosm.io.samples import Samples, spread_out
+from geosm.io.samples import Samples
 from geosm.io.scenes import Scene
 from geosm.io.sources import OneOpenSource
 
@@ -102,8 +101,7 @@ def _settle(claims: _Claims, scenes: list[Scene], samples: Samples) -> dict[int,
     chosen: list[Scene] = []
     for variable in dict.fromkeys(scene.variable for scene in scenes):
         bands = [scene for scene in scenes if scene.variable == variable]
-        with_values = (s for s in spread_out(bands) if samples.of(s, claims.nodata).size)
-        chosen += islice(with_values, _SAMPLED_BANDS)
+        chosen += samples.with_values(bands, claims.nodata, _SAMPLED_BANDS)
     negative = {bool(np.median(samples.of(scene, claims.nodata)) < 0) for scene in chosen}
     passes = defaultdict(list)
     for scene in scenes:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import xarray as xr
+from dask.base import tokenize
 
 from geosm.core.blocks import Block
 from geosm.core.grid import Window, whole
@@ -17,6 +19,14 @@ from geosm.mapping.zones import Zones
 _CATCHMENT = -1
 
 
+def date_columns(maps: xr.Dataset) -> pd.DataFrame:
+    dates = pd.DataFrame({"date": np.datetime_as_string(maps["time"].to_numpy(), "D")})
+    if "track" in maps.coords:
+        dates["time_utc"] = maps.indexes["time"].strftime("%H:%M:%S")
+        dates["track"] = maps["track"].to_numpy()
+    return dates
+
+
 @dataclass(frozen=True)
 class AreaMeans:
     """The valid fraction is that of the first variable, among the cells that count."""
@@ -24,6 +34,10 @@ class AreaMeans:
     variables: Sequence[str]
     dates: pd.DataFrame  # the columns that label each step
     zones: Zones | None
+
+    @property
+    def token(self) -> str:
+        return tokenize(self.variables, self.zones and [shape.wkb for shape in self.zones.shapes])
 
     def measure(self, block: Block, window: Window, counted: np.ndarray) -> Block:
         areas = [(_CATCHMENT, whole(counted.shape), counted)] if counted.any() else []

@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
-from dask.base import tokenize
 
 from geosm.core.blocks import Block
 from geosm.core.errors import GridError
 from geosm.core.grid import Window, grid_of
 from geosm.io.staging import Stage
 from geosm.io.tables import write_table
-from geosm.mapping.means import AreaMeans
+from geosm.mapping.means import AreaMeans, date_columns
 from geosm.mapping.zones import Zones
 from geosm.sar.flags import MEANINGS, Flag
 
@@ -38,17 +37,12 @@ class RetrievalSummary:
     ) -> None:
         self.grid, self.times = grid_of(maps), maps["time"].to_numpy()
         self.source, self.rain = source, rain
-        dates = pd.DataFrame({"date": np.datetime_as_string(self.times, "D")})
-        if "track" in maps.coords:
-            dates["time_utc"] = maps.indexes["time"].strftime("%H:%M:%S")
-            dates["track"] = maps["track"].to_numpy()
         series = [name for name in ("saturation", "moisture", "swi") if name in maps]
-        self.means = AreaMeans(series, dates, zones)
+        self.means = AreaMeans(series, date_columns(maps), zones)
         self.files = ["catchment.csv", *["zones.csv"] * bool(zones), "flags.csv", "quicklook.png"]
 
     def __dask_tokenize__(self) -> str:
-        zones = self.means.zones
-        return tokenize(self.means.variables, zones and [shape.wkb for shape in zones.shapes])
+        return self.means.token
 
     def measure(self, block: Block, window: Window) -> Block:
         covered = block["observations"] > 0

@@ -17,7 +17,8 @@ from geosm.models.examples import Examples
 from geosm.models.features import owners
 from geosm.models.model import Model
 from geosm.models.predictors import Blend, Linear, Predictor
-from geosm.models.trees import Trees, rounded_down
+from geosm.models.trees import Trees
+from geosm.models.trees.thresholds import rounded_down
 
 _ROWS, _BACKGROUND_ROWS = 150, 24
 _MOST_TREE_NODES = 32_000  # the tree explainer numbers nodes in 16 bits
@@ -52,7 +53,7 @@ def shap_values(
 
 
 def _weighted(predictor: Predictor, weight: float) -> Iterator[tuple[Predictor, float]]:
-    if not isinstance(predictor, Blend):
+    if not (isinstance(predictor, Blend) and isinstance(predictor.combiner, Linear)):
         yield predictor, weight
         return
     for part, share in zip(predictor.parts, predictor.combiner.weights, strict=True):
@@ -63,7 +64,7 @@ def _explained(part: Predictor, x: np.ndarray, background: np.ndarray, seed: int
     if isinstance(part, Linear):
         return (x - background.mean(axis=0)) * part.weights
     shap = import_extra("shap", "tuning", "Explaining with SHAP")
-    if isinstance(part, Trees) and (described := _tree_lists(part)):
+    if isinstance(part, Trees) and part.link == "identity" and (described := _tree_lists(part)):
         model = {"trees": described, "base_offset": part.base, "input_dtype": np.float32}
         explainer = shap.TreeExplainer(model, background, feature_perturbation="interventional")
         return explainer.shap_values(x, check_additivity=False)

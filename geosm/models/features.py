@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from geosm.core.errors import UnitsError
+from geosm.core.variables import same_units
 from geosm.models.columns import Columns
 
 
@@ -24,6 +26,13 @@ class Feature(BaseModel):
     @property
     def width(self) -> int:
         return len(self.categories) or 1
+
+    def check_units(self, units: str | None) -> None:
+        if self.units and units and not same_units(self.units, units):
+            raise UnitsError(
+                f"The model learnt {self.name} in {self.units}, and it is given in {units}. "
+                "Convert it."
+            )
 
 
 def owners(features: Sequence[Feature]) -> np.ndarray:

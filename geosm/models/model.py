@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
-from geosm.core.errors import OptionError, UnitsError
-from geosm.core.variables import same_units
+from geosm.core.errors import OptionError
 from geosm.io.recipes import Recipe
 from geosm.models import storage
 from geosm.models.columns import Columns
@@ -77,7 +76,7 @@ class Model:
         """For each row of a DataFrame or file, by the features' names; NaN where one is missing."""
         columns = Columns(table, day_first)
         for feature in self.facts.features:
-            self.check_units(feature, (name := columns.find(feature.name)) and columns.units(name))
+            feature.check_units((name := columns.find(feature.name)) and columns.units(name))
         x = matrix(columns, self.facts.features)
         values, whole = np.full(len(x), np.nan), np.isfinite(x).all(axis=1)
         if whole.any():
@@ -98,14 +97,6 @@ class Model:
 
     def bounded(self, values: np.ndarray) -> np.ndarray:
         return np.clip(values, self.facts.bounds[0], self.facts.bounds[1])
-
-    @staticmethod
-    def check_units(feature: Feature, units: str | None) -> None:
-        if feature.units and units and not same_units(feature.units, units):
-            raise UnitsError(
-                f"The model learnt {feature.name} in {feature.units}, and it is given in {units}. "
-                "Convert it."
-            )
 
     def save(self, path: str | PathLike[str]) -> Path:
         return storage.save(path, self.facts, self.predictor)

@@ -1,4 +1,4 @@
-"""Fitted models as geosm's own arrays. Each maps (rows, features) without NaN to float64."""
+"""Fitted models as geosm's own arrays. Each maps (rows, features) to float64."""
 
 from __future__ import annotations
 
@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
 
+from geosm.core.errors import InputError
 from geosm.models.checks import check, check_array
 
 _KERNEL_VALUES = 1 << 17  # stay in cache
@@ -80,10 +83,9 @@ class Blend:
     """A stack or an average: `combiner` weighs what the `parts` predict."""
 
     parts: list[Predictor]
-    combiner: Linear
+    combiner: Predictor
 
     def __post_init__(self) -> None:
-        check(isinstance(self.combiner, Linear), "a blend has no weights")
         check(len(self.parts) == self.combiner.inputs, "a blend's weights do not match its parts")
         check(len({part.inputs for part in self.parts}) == 1, "a blend's parts differ in features")
 
@@ -97,11 +99,28 @@ class Blend:
 
 @dataclass(frozen=True, eq=False)
 class Foreign:
-    """An estimator that only its own library can run, and that geosm cannot store."""
+    """An estimator that only its own library can run, and that geosm cannot store.
+
+    With `then`, it is the steps of a pipeline before its last, which `then` stands for.
+    """
 
     estimator: Any
     inputs: int
     reason: str
+    then: Predictor | None = None
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return np.ravel(self.estimator.predict(x)).astype(np.float64)
+        estimator, names = self.estimator, getattr(self.estimator, "feature_names_in_", None)
+        rows = x if names is None else pd.DataFrame(x, columns=names, copy=False)
+        if self.then:
+            found = estimator.transform(rows)
+            return self.then.predict(np.asarray(found.toarray() if issparse(found) else found))
+        if hasattr(estimator, "inplace_predict"):  # XGBoost's own predict wants a DMatrix
+            found = estimator.inplace_predict(x, validate_features=False)
+        else:
+            found = estimator.predict(rows)
+        if np.size(found) != len(x):
+            raise InputError(
+                f"The model must give one number for a row, and gave {np.shape(found)[1:]}."
+            )
+        return np.ravel(found).astype(np.float64)

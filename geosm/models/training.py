@@ -144,7 +144,7 @@ def _splits(examples: Examples, folds: int, seed: int) -> tuple[Split, Split | N
         group_folds(examples.groups, folds, "rows")
         return Split(x, y, None, random_folds(len(y), folds, seed)), None
     split = Split(x, y, examples.groups, group_folds(examples.groups, folds, examples.held_out))
-    return split, replace(split, folds=random_folds(len(y), folds, seed))
+    return split, Split(x, y, None, random_folds(len(y), folds, seed))
 
 
 def _without_satellites(examples: Examples, split: Split) -> Split | None:

@@ -169,7 +169,7 @@ def test_files_are_read_by_the_tile(tmp_path, monkeypatch, resolution):
 
     monkeypatch.setattr(OneOpenSource, "read", watched)
     pd.testing.assert_frame_equal(geosm.sample(s1, stations, buffer=100), expected, atol=1e-5)
-    assert 0 < sum(pixels) < 0.1 * s1["vv"].size * (resolution or 30) ** 2 / 900
+    assert 0 < sum(pixels) <= 3 * 3 * 48**2  # a tile for each station and date, of 16
 
 
 def test_the_recipe_travels_from_the_table_to_the_model(tmp_path):

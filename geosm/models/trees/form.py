@@ -1,13 +1,27 @@
-"""The one form of every tree model: a constant plus the sum of one leaf from each tree."""
+"""The one form of every tree model: a link function of a constant plus a leaf from each tree."""
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from geosm.models import kernels
 from geosm.models.checks import check, check_array
+from geosm.models.trees import kernels
+from geosm.models.trees.slicing import Sliced
+from geosm.models.trees.walking import Walked
+
+MOST_INPUTS = 65_535
+_LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "identity": np.asarray,
+    "exp": np.exp,
+    "logistic": lambda total: 0.5 + 0.5 * np.tanh(total / 2),
+    "square": lambda total: total * np.abs(total),
+}
+_LAYING_OUT = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +41,7 @@ class Trees:
     missing_left: np.ndarray
     leaves: np.ndarray
     base: float
+    link: str
 
     def __post_init__(self) -> None:
         check_array(self.roots, np.int32, None)
@@ -37,12 +52,13 @@ class Trees:
         check_array(self.missing_left, np.bool_, splits)
         check_array(self.leaves, np.float64, splits + len(self.roots))
         check(np.isfinite(self.base) and not np.isnan(self.threshold).any(), "a number is NaN")
+        check(self.link in _LINKS and self.inputs <= MOST_INPUTS, "its link or size is unknown")
         # The kernels check no bounds.
         check(((self.feature >= 0) & (self.feature < self.inputs)).all(), "a feature is unknown")
         check(kernels.is_preorder(self.roots, self.children), "the nodes form no trees")
 
     @classmethod
-    def of(cls, inputs: int, trees: list[Nodes], base: float = 0) -> Trees:
+    def of(cls, inputs: int, trees: list[Nodes], base: float = 0, link: str = "identity") -> Trees:
         sizes = [len(tree.left) for tree in trees]
         starts = np.cumsum([0, *sizes])[:-1]
         joined = {
@@ -61,6 +77,7 @@ class Trees:
             joined["missing_left"][splits].astype(bool),
             joined["value"][leaves].astype(np.float64),
             float(base),
+            link,
         )
 
     @property
@@ -71,18 +88,25 @@ class Trees:
         return np.append(starts, len(self.children))
 
     def predict(self, x: np.ndarray) -> np.ndarray:
+        """Quickest for float32 whose columns are contiguous."""
         check(x.shape[1:] == (self.inputs,), f"expected {self.inputs} features")
+        columns = np.require(x.T, np.float32 if x.dtype == np.float32 else np.float64, ["C", "W"])
         total = np.full(len(x), self.base)
-        splits = self.children, self.feature, self.threshold, self.missing_left
-        kernels.walk(np.ascontiguousarray(x, np.float64), self.roots, *splits, self.leaves, total)
-        return total
+        self.layout(bool(np.isnan(columns.max(initial=0))), columns.dtype).add_to(total, columns)
+        return _LINKS[self.link](total)
 
+    def layout(self, missing: bool, dtype: np.dtype) -> Sliced | Walked:
+        with _LAYING_OUT:
+            if (key := (missing, dtype)) not in self._layouts:
+                self._layouts[key] = Sliced.of(self, missing) or Walked(self, missing, dtype)
+        return self._layouts[key]
 
-def rounded_down(thresholds: np.ndarray) -> np.ndarray:
-    """As float32, which sends float32 features the same way."""
-    with np.errstate(over="ignore"):
-        near = thresholds.astype(np.float32)
-        return np.where(near > thresholds, np.nextafter(near, np.float32("-inf")), near)
+    @cached_property
+    def _layouts(self) -> dict[tuple, Sliced | Walked]:
+        return {}
+
+    def __getstate__(self) -> dict:
+        return {name: value for name, value in vars(self).items() if name != "_layouts"}
 
 
 @dataclass(frozen=True)

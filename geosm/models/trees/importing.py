@@ -8,13 +8,26 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
-from geosm.models.trees import Nodes, Trees, rounded_down
+from geosm.models.trees.form import Nodes, Trees
+from geosm.models.trees.thresholds import before_rounding
 
 _LIGHTGBM_ZERO = float(np.float32(1e-35))  # anything smaller is read as 0
 _CATEGORICAL, _DEFAULT_LEFT, _MISSING_SHIFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 2, 1, 2
-_PLAIN_LIGHTGBM = {"regression", "regression_l1", "huber", "fair", "quantile", "mape", "custom"}
-_PLAIN_XGBOOST = {"squarederror", "squaredlogerror", "pseudohubererror", "absoluteerror"}
+_LIGHTGBM_LINKS = {
+    **dict.fromkeys(
+        ["regression", "regression_l1", "huber", "fair", "quantile", "mape", "custom"], "identity"
+    ),
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), "exp"),
+    "cross_entropy": "logistic",
+}
+_XGBOOST_LINKS = {
+    **dict.fromkeys(("squarederror", "squaredlogerror", "pseudohubererror"), "identity"),
+    **dict.fromkeys(("absoluteerror", "quantileerror"), "identity"),
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), "exp"),
+    "logistic": "logistic",
+}
 
 
 class Inexpressible(Exception):
@@ -26,18 +39,6 @@ def _refuse(condition: object, what: str) -> None:
         raise Inexpressible(what)
 
 
-def _after_rounding(thresholds: np.ndarray) -> np.ndarray:
-    """The largest float64 that is at most each threshold once it is rounded to float32."""
-    with np.errstate(over="ignore"):
-        below = rounded_down(thresholds)
-        above = np.nextafter(below, np.float32("inf"))
-        # Rounding overflows halfway to 2¹²⁸, as if that were the next float32.
-        ends = np.clip(np.array([below, above], float), -(2.0**128), 2.0**128)
-        middle = ends.mean(axis=0)
-        middle = np.where(middle.astype(np.float32) > below, np.nextafter(middle, -np.inf), middle)
-    return np.where(below == np.inf, np.inf, middle)
-
-
 def from_forest(model: Any) -> Trees:
     """scikit-learn's tree, random forest or extra trees."""
     members = getattr(model, "estimators_", [model])
@@ -46,12 +47,36 @@ def from_forest(model: Any) -> Trees:
     return Trees.of(model.n_features_in_, trees)
 
 
+def from_boosting(model: Any) -> Trees:
+    """scikit-learn's gradient boosting."""
+    constant = isinstance(model.init_, str) or type(model.init_).__name__ == "DummyRegressor"
+    _refuse(not constant, "a model as its start")
+    trees = [_sklearn_nodes(tree.tree_, model.learning_rate) for tree in model.estimators_[:, 0]]
+    return Trees.of(model.n_features_in_, trees, np.ravel(getattr(model.init_, "constant_", 0))[0])
+
+
+def from_histogram_boosting(model: Any) -> Trees:
+    """scikit-learn has no public view of these trees."""
+    _refuse(model.is_categorical_ is not None, "categorical features")
+    _refuse(not isinstance(model.loss, str), "a loss of its own")
+    trees = []
+    for (predictor,) in model._predictors:
+        nodes = predictor.nodes
+        left, right = (
+            np.where(nodes["is_leaf"], -1, nodes[s].astype(int)) for s in ("left", "right")
+        )
+        rule = nodes["feature_idx"], nodes["num_threshold"], nodes["missing_go_to_left"]
+        trees.append(Nodes(left, right, *rule, nodes["value"]))
+    link = "exp" if model.loss in ("poisson", "gamma") else "identity"
+    return Trees.of(model.n_features_in_, trees, model._baseline_prediction.item(), link)
+
+
 def _sklearn_nodes(tree: Any, weight: float) -> Nodes:
     return Nodes(
         tree.children_left,
         tree.children_right,
         tree.feature,
-        _after_rounding(tree.threshold),
+        before_rounding(tree.threshold),
         tree.missing_go_to_left,
         weight * tree.value[:, 0, 0],
     )
@@ -64,12 +89,13 @@ def from_lightgbm(model: Any) -> Trees:
         dict(line.partition("=")[::2] for line in block.splitlines())
         for block in text.split("\nTree=")
     )
-    objective = head.get("objective", "custom")
-    _refuse(objective not in _PLAIN_LIGHTGBM, f"the objective {objective}")
+    objective, *options = head.get("objective", "custom").split()
+    _refuse(objective not in _LIGHTGBM_LINKS, f"the objective {objective}")
     _refuse(head["num_tree_per_iteration"] != "1", "several outputs")
     weight = 1 / len(blocks) if "average_output" in head else 1
     trees = [_lightgbm_nodes(block, weight) for block in blocks]
-    return Trees.of(int(head["max_feature_idx"]) + 1, trees)
+    link = "square" if "sqrt" in options else _LIGHTGBM_LINKS[objective]
+    return Trees.of(int(head["max_feature_idx"]) + 1, trees, link=link)
 
 
 def _lightgbm_nodes(block: dict[str, str], weight: float) -> Nodes:
@@ -95,18 +121,22 @@ def _lightgbm_nodes(block: dict[str, str], weight: float) -> Nodes:
 
 
 def from_xgboost(model: Any) -> Trees:
-    learner = json.loads(model.get_booster().save_raw("json"))["learner"]
+    is_wrapped = hasattr(model, "get_booster")
+    learner = json.loads((model.get_booster() if is_wrapped else model).save_raw("json"))["learner"]
     facts, booster = learner["learner_model_param"], learner["gradient_booster"]
     objective = learner["objective"]["name"]
-    _refuse(objective.removeprefix("reg:") not in _PLAIN_XGBOOST, f"the objective {objective}")
+    link = _XGBOOST_LINKS.get(objective.partition(":")[2], "")
+    _refuse(not link, f"the objective {objective}")
     _refuse(booster["name"] != "gbtree", f"the booster {booster['name']}")
     _refuse(facts["num_target"] != "1", "several outputs")
-    _refuse(not np.isnan(model.missing), "a number as missing")
+    _refuse(is_wrapped and not np.isnan(model.missing), "a number as missing")
     trees = booster["model"]["trees"]
-    if best := learner["attributes"].get("best_iteration"):
+    # After early stopping, only the estimator leaves out the later trees.
+    if is_wrapped and (best := learner["attributes"].get("best_iteration")):
         trees = trees[: booster["model"]["iteration_indptr"][int(best) + 1]]
     base = float(np.float32(facts["base_score"].strip("[]")))
-    return Trees.of(int(facts["num_feature"]), list(map(_xgboost_nodes, trees)), base)
+    base = {"exp": np.log, "logistic": logit}.get(link, float)(base)
+    return Trees.of(int(facts["num_feature"]), list(map(_xgboost_nodes, trees)), base, link)
 
 
 def _xgboost_nodes(tree: dict[str, Any]) -> Nodes:
@@ -116,7 +146,7 @@ def _xgboost_nodes(tree: dict[str, Any]) -> Nodes:
         np.array(tree["left_children"]),
         np.array(tree["right_children"]),
         np.array(tree["split_indices"]),
-        _after_rounding(np.nextafter(conditions, np.float32("-inf"))),  # its rule is <
+        before_rounding(np.nextafter(conditions, np.float32("-inf"))),  # its rule is <
         np.array(tree["default_left"]),
         conditions,
     )
@@ -126,27 +156,50 @@ def from_catboost(model: Any) -> Trees:
     with tempfile.TemporaryDirectory() as folder:
         model.save_model(str(path := Path(folder, "model.json")), "json")
         content = json.loads(path.read_bytes())
-    loss = model.get_all_params()["loss_function"].partition(":")[0]
-    _refuse(loss in ("Poisson", "Tweedie"), f"the loss {loss}")
+    loss = model.get_all_params().get("loss_function", "RMSE").partition(":")[0]
     _refuse(set(content["features_info"]) != {"float_features"}, "features that are no numbers")
-    _refuse("oblivious_trees" not in content, "trees that are not symmetric")
     scale, biases = content["scale_and_bias"]
     _refuse(len(biases) > 1, "several outputs")
     features = content["features_info"]["float_features"]
     missing_left = np.array([one["nan_value_treatment"] != "AsTrue" for one in features])
-    trees = [_catboost_nodes(tree, missing_left, scale) for tree in content["oblivious_trees"]]
-    return Trees.of(len(features), trees, sum(biases))
+    trees = [_symmetric_nodes(tree) for tree in content.get("oblivious_trees", ())]
+    trees += [_nested_nodes(tree) for tree in content.get("trees", ())]
+    nodes = [
+        Nodes(
+            left,
+            right,
+            feature,
+            before_rounding(borders.astype(np.float32)),
+            missing_left[feature],
+            scale * value,
+        )
+        for left, right, feature, borders, value in trees
+    ]
+    link = "exp" if loss in ("Poisson", "Tweedie") else "identity"
+    return Trees.of(len(features), nodes, sum(biases), link)
 
 
-def _catboost_nodes(tree: dict[str, Any], missing_left: np.ndarray, scale: float) -> Nodes:
+def _symmetric_nodes(tree: dict[str, Any]) -> tuple[np.ndarray, ...]:
     """A full tree, level by level. The last split sets the highest bit of a leaf's number."""
     splits = (tree["splits"] or [])[::-1]
-    inner = 2 ** len(splits) - 1
-    widths = 2 ** np.arange(len(splits) + 1)
-    features = np.repeat([*(split["float_feature_index"] for split in splits), 0], widths)
-    borders = np.array([*(split["border"] for split in splits), 0], np.float32)
+    inner, widths = 2 ** len(splits) - 1, 2 ** np.arange(len(splits) + 1)
+    features, borders = (
+        np.repeat([*(split[name] for split in splits), 0], widths)
+        for name in ("float_feature_index", "border")
+    )
     nodes = np.arange(2 * inner + 1)
     left, right = (np.where(nodes < inner, 2 * nodes + side, -1) for side in (1, 2))
-    values = np.concatenate([np.zeros(inner), scale * np.array(tree["leaf_values"])])
-    thresholds = np.repeat(_after_rounding(borders), widths)
-    return Nodes(left, right, features, thresholds, missing_left[features], values)
+    return left, right, features, borders, np.concatenate([np.zeros(inner), tree["leaf_values"]])
+
+
+def _nested_nodes(root: dict[str, Any]) -> tuple[np.ndarray, ...]:
+    nodes, rows = [root], []
+    for node in nodes:  # grows as it goes
+        if split := node.get("split"):
+            rows.append(
+                (len(nodes), len(nodes) + 1, split["float_feature_index"], split["border"], 0)
+            )
+            nodes += [node["left"], node["right"]]
+        else:
+            rows.append((-1, -1, 0, 0, node["value"]))
+    return tuple(map(np.array, zip(*rows, strict=True)))
