@@ -12,7 +12,7 @@ from odc.geo import CRS
 from scipy.spatial import KDTree
 
 from geosm.core import encodings
-from geosm.core.errors import InputError, RecordError, warn
+from geosm.core.errors import InputError, RecordError, UnitsError, warn
 from geosm.core.executor import Executor
 from geosm.core.grid import grid_of, pixel_side
 from geosm.core.periods import Period, in_period, span_of
@@ -71,7 +71,7 @@ def sample(
     method, max_gap
         How optical and other series are filled, as in `fill_gaps`.
     weather
-        Temperatures, which drop frozen passes where the stations have none of their own.
+        Temperatures, which drop frozen passes as the stations' own do.
     """
     hours, executor = hours_from(tolerance), Executor(workers, scheduler)
     sources, network = Sources.of(cubes), Network.of(stations, keep_frozen)
@@ -88,8 +88,9 @@ def sample(
         wanted.setdefault("saturation", offers["saturation"])
     if taken := [name for name in wanted if name in _RESERVED]:
         raise InputError(f"{taken[0]} is a column of the table itself. Rename that variable.")
-    lead = lead.isel(time=in_period(passes, time)) if time is not None else lead
-    times = lead["time"].to_numpy()
+    steps = in_period(passes, time)
+    moisture, has_reading = (found[steps] for found in network.readings_at(lead, hours))
+    lead, times = lead.isel(time=steps), passes[steps]
     flat = [name for name in variables_for(wanted) if "x" not in sources.homes[name][name].dims]
     groups = sources.grouped(name for name in variables_for(wanted) if name not in flat)
     inside = network.on(grid, "the cube")
@@ -97,7 +98,6 @@ def sample(
         inside &= network.on(grid_of(cube), f"the grid of {', '.join(map(str, cube))}")
     if not inside.all():
         warn(f"Left out, as they lie off the grid: {network.named(~inside)}.")
-    moisture, has_reading = network.readings_at(lead, hours)
     if not (used := inside & has_reading.any(axis=0)).any():
         raise RecordError(
             f"No reading lies within {hours:g} h of a pass. The passes cover {span_of(times)}, and "
@@ -109,6 +109,7 @@ def sample(
     place = longitude, network.latitude
     for cube in groups:
         for name, found in values_at(cube, *place, buffer, executor, progress).items():
+            _check_decibels(cube[name], found)
             values[name] = at_dates(found, cube, offers[name], times, Gaps(method, max_gap))
     for name in flat:
         cube = sources.homes[name]
@@ -151,6 +152,15 @@ def sample(
     table = pd.DataFrame(cells, copy=False)
     table.attrs = {"recipe": recipe.model_dump(mode="json"), "dropped": dropped}
     return table
+
+
+def _check_decibels(layer: xr.DataArray, values: np.ndarray) -> None:
+    unlabelled = layer.name in ("vv", "vh") and "units" not in layer.attrs
+    if unlabelled and (values > 0).any() and not (values < 0).any():
+        raise UnitsError(
+            f"{layer.name} must be in dB, and has no unit and no negative value. Use "
+            "10 * log10(power), or if it is in dB, set attrs['units'] = 'dB'."
+        )
 
 
 def _frost(weather: Any, lead: xr.Dataset, network: Network) -> np.ndarray:

@@ -73,8 +73,9 @@ def _pixels_near(grid: GeoBox, longitude: Any, latitude: Any, buffer: float) -> 
     """Each point's own pixel, and those whose centres lie within `buffer` metres."""
     rows, columns, inside = pixel_positions(grid, longitude, latitude)
     height, width = grids.pixel_metres(grid)
-    if not 0 <= buffer <= (most := _MOST_BUFFER_PIXELS * min(height, width)):
-        raise OptionError(f"buffer (--buffer) must be 0 to {most:.0f} metres, and was {buffer}.")
+    most = _MOST_BUFFER_PIXELS * min(height, width)
+    if isinstance(buffer, str | None) or not 0 <= buffer <= most:
+        raise OptionError(f"buffer (--buffer) must be 0 to {most:.0f} metres, and was {buffer!r}.")
     tall, wide = (int(buffer / side + 0.5) for side in (height, width))
     down, across = (steps.ravel() for steps in np.mgrid[-tall : tall + 1, -wide : wide + 1])
     rows, columns = rows[inside, None], columns[inside, None]

@@ -5,7 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import shapely
 
 from geosm.core.options import names_in
 from geosm.core.periods import span_of
@@ -15,6 +17,7 @@ from geosm.io.stations import read_stations
 from geosm.mapping.wording import files_written
 
 _MARGIN_METRES = 300  # around a station's buffer, for cells and for slopes
+_METRES_PER_DEGREE = 111_000
 
 
 def sample_to_file(
@@ -26,10 +29,7 @@ def sample_to_file(
     check_table_name(path)
     readings = read_stations(stations, **reading)
     places = readings.drop_duplicates("station").geometry.dropna()
-    around = None
-    if len(places):
-        places = places.to_crs(places.estimate_utm_crs())
-        around = places.buffer(options.get("buffer", 0) + _MARGIN_METRES, cap_style="square")
+    around = _squares(places, options.get("buffer", 0) + _MARGIN_METRES) if len(places) else None
     period = options.get("time") or tuple(span_of(readings["time"].to_numpy()).split(" to "))
     features = names_in(options.get("features", "").lower())
     table = sample(inputs.open(features, resolution, None, around, period), readings, **options)
@@ -43,6 +43,13 @@ def sample_to_file(
             files_written(files[0].parent, files),
         ]
     )
+
+
+def _squares(places: Any, metres: float) -> Any:
+    """In degrees, as a network may span the world."""
+    x, y, tall = places.x.to_numpy(), places.y.to_numpy(), metres / _METRES_PER_DEGREE
+    wide = tall / np.cos(np.radians(y)).clip(0.01)
+    return type(places)(shapely.box(x - wide, y - tall, x + wide, y + tall), crs=places.crs)
 
 
 def train_to_folder(table: Path, output: Path, **options: Any) -> str:

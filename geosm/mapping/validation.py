@@ -22,6 +22,7 @@ from geosm.io.map_reading import open_maps
 from geosm.io.points import values_at
 from geosm.io.stations.matching import TOLERANCE, Network, hours_from
 from geosm.io.tables import write_table
+from geosm.io.tables.numbers import MISSING_CODES
 from geosm.models.scores import scores_by
 from geosm.models.wording import score_table
 
@@ -113,7 +114,8 @@ def validate(
     """
     hours, cube = hours_from(tolerance), _series(maps, variable)
     (name,) = map(str, cube)
-    rescale = _rescaling(cube[name], rescale, residual, saturated)
+    units = str(cube[name].attrs.get("units", "m3/m3" if name == "moisture" else "%"))
+    rescale = _rescaling(name, units, rescale, residual, saturated)
     network = Network.of(stations, keep_frozen)
     if not (inside := network.on(grid_of(cube), "the maps")).all():
         warn(f"Left out, as they lie off the maps: {network.named(~inside)}.")
@@ -121,6 +123,7 @@ def validate(
     observed, has_reading = (found[steps] for found in network.readings_at(cube, hours))
     place = network.longitude, network.latitude
     mapped = values_at(cube, *place, buffer, Executor(workers, scheduler), progress)[name][steps]
+    mapped = np.where(np.isin(mapped, np.array(MISSING_CODES, np.float32)), np.nan, mapped)
     paired = (~np.isnan(mapped + observed)).sum(axis=0)
     kept, dropped = kept_rows(
         {
@@ -142,8 +145,11 @@ def validate(
     site, step = kept.T.nonzero()
     pairs = pd.DataFrame({"station": network.sites["station"].array[site], "time": times[step]})
     pairs["observed"], pairs["mapped"] = observed[step, site], mapped[step, site].astype(float)
+    _check_scale(pairs["mapped"], name, units, rescale)
     said = None
-    if rescale:
+    if not rescale:
+        pairs["mapped"] /= _divisor(name, units)
+    else:
         pairs[name] = pairs["mapped"]
         pairs["mapped"] = _rescaled(pairs, rescale, residual, saturated)
         said = _RESCALINGS.get(rescale, f"from {residual} m3/m3 at 0 % to {saturated} at 100 %")
@@ -171,18 +177,33 @@ def _series(maps: Any, variable: str | None) -> xr.Dataset:
     return cube[found[:1]]
 
 
-def _rescaling(layer: xr.DataArray, rescale: str | None, low: Any, high: Any) -> str | None:
-    units = str(layer.attrs.get("units", "m3/m3" if layer.name == "moisture" else "%"))
+def _divisor(name: str, units: str) -> int:
+    """What gives m3/m3, or 0. Under other names than moisture, a percentage may be saturation."""
+    known = {"m3/m3": 1} | ({"1": 1, "%": 100} if name == "moisture" else {})
+    return next((divisor for unit, divisor in known.items() if same_units(units, unit)), 0)
+
+
+def _check_scale(mapped: pd.Series, name: str, units: str, rescale: str | None) -> None:
+    """A unit may be absent or stale, and matters unless the readings set the scale."""
+    fits = mapped.max() > 1 if same_units(units, "%") else mapped.median() <= 1
+    if rescale in (None, "limits") and not fits:
+        raise UnitsError(
+            f"{name} holds {mapped.min():.3g} to {mapped.max():.3g} at the stations, which does "
+            f"not fit {units}. Convert it, or correct attrs['units']."
+        )
+
+
+def _rescaling(name: str, units: str, rescale: str | None, low: Any, high: Any) -> str | None:
     if rescale is not None and (rescale := rescale.lower().replace("_", "-")) not in _RESCALINGS:
         raise OptionError(f"rescale (--rescale) is {' or '.join(_RESCALINGS)}, not {rescale!r}.")
     if low is None and high is None:
-        return rescale or (None if same_units(units, "m3/m3") else "mean-std")
+        return rescale or (None if _divisor(name, units) else "mean-std")
     if rescale or low is None or high is None or not 0 <= low < high <= 1:
         raise OptionError(
             "Give both residual and saturated, rising from 0 to 1 m3/m3, and no rescale with them."
         )
     if not same_units(units, "%"):
-        raise UnitsError(f"residual and saturated rescale percentages; {layer.name} is in {units}.")
+        raise UnitsError(f"residual and saturated rescale percentages; {name} is in {units}.")
     return "limits"
 
 

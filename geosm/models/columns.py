@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from itertools import islice
 from os import PathLike
 from typing import Any
 
@@ -11,53 +12,53 @@ import numpy as np
 import pandas as pd
 
 from geosm.core import encodings
-from geosm.core.errors import InputError
+from geosm.core.errors import InputError, OptionError
 from geosm.io.recipes import Recipe, recipe_from, recipe_path
-from geosm.io.tables import Table, read_table
-from geosm.io.tables.names import key, split_unit
-from geosm.io.tables.numbers import MISSING_CODES, is_missing
+from geosm.io.stations.positions import position_columns, positions
+from geosm.io.stations.sources import open_table
+from geosm.io.tables.dates import is_date
+from geosm.io.tables.layout import DATE, NUMERAL, kind_of
+from geosm.io.tables.names import key, split_unit, words
+from geosm.io.tables.numbers import is_missing
+from geosm.io.tables.table import SAMPLE_ROWS
 
-TIME_NAMES = ("time", "datetime", "date", "timestamp", "datum", "fecha")
-LONGITUDE_NAMES, LATITUDE_NAMES = ("longitude", "lon", "lng", "long"), ("latitude", "lat")
-_SAMPLE = 2000
+TIME_WORDS = {"time", "datetime", "date", "timestamp", "datum", "fecha"}
+_MEANINGS = {"inf": np.nan, "-inf": np.nan, "true": 1, "false": 0}
+_FILL = 1e30  # rasters mark gaps with numbers near the end of float32
 
 
 class Columns:
     def __init__(self, table: Any, day_first: bool | None = None) -> None:
-        self._file: Table | None = None
         self.recipe: Recipe | None = None
-        self._day_first = day_first
         if isinstance(table, str | PathLike):
-            self._file = read_table(table)
-            self.name, self._frame = str(table), self._file.cells
+            self.name = str(table)
             if (beside := recipe_path(table)).is_file():
                 self.recipe = recipe_from(beside.read_bytes(), beside)
         elif isinstance(table, pd.DataFrame | Mapping):
-            frame = pd.DataFrame(table)
-            levels = [name for name in frame.index.names if name and name not in frame]
             self.name = "The table"
-            self._frame = (frame.reset_index(levels) if levels else frame).rename(columns=str)
-            if recipe := getattr(table, "attrs", {}).get("recipe"):
+            table = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
+            if recipe := table.attrs.get("recipe"):
                 self.recipe = recipe_from(recipe, self.name)
         else:
             raise InputError(
                 f"The table must be a DataFrame or a file, and is a {type(table).__name__}. "
                 "Features are matched by name, so give an array columns with pandas.DataFrame."
             )
-        self.names: list[str] = list(self._frame.columns)
+        self.table, self._crs = open_table(table, self.name, None)
+        self.names, self._day_first = self.table.columns, day_first
 
     def __len__(self) -> int:
-        return len(self._frame)
+        return len(self.table)
 
     def find(self, *aliases: str) -> str | None:
         """The first column that has one of these names, whatever its case, spacing or unit."""
+        cells = self.table.cells
         for alias in aliases:
-            found = [name for name in self.names if name == alias]
+            found = [alias] if alias in cells else []
             found = found or [n for n in self.names if n.casefold() == alias.casefold()]
             found = found or [n for n in self.names if _plain(n) == _plain(alias) != ""]
-            if any(not self._frame[n].equals(self._frame[found[0]]) for n in found[1:]) or (
-                found and self.names.count(found[0]) > 1
-            ):
+            found += [twin for name in found if (twin := f"{name} #2") in cells]
+            if any(not cells[name].equals(cells[found[0]]) for name in found[1:]):
                 raise InputError(
                     f"{self.name} has several columns that could be {alias!r}: "
                     f"{', '.join(found)}. Give the exact name, or rename the others."
@@ -66,11 +67,15 @@ class Columns:
                 return found[0]
         return None
 
-    def require(self, aliases: Iterable[str], option: str) -> str:
-        first, *others = aliases
-        if (name := self.find(first, *others)) is None:
-            raise self.lacks([first], f"Name the column with {option} (--{option}).")
-        return name
+    def require(self, name: object, option: str) -> str:
+        if not isinstance(name, str | int):
+            raise OptionError(
+                f"{option} is the name of one column, and was a {type(name).__name__}. Add it to "
+                "the table with .assign."
+            )
+        if (found := self.find(str(name))) is None:
+            raise self.lacks([str(name)], f"Name the column with {option} (--{option}).")
+        return found
 
     def lacks(self, names: list[str], cure: str) -> InputError:
         held = ", ".join(self.names[:60]) + ", ..." * (len(self.names) > 60)
@@ -79,75 +84,70 @@ class Columns:
     def units(self, name: str) -> str | None:
         if self.recipe and name in self.recipe.features:
             return self.recipe.features[name].units
-        return self._file.units.get(name) if self._file else split_unit(name)[1]
+        return self.table.units.get(name)
 
     def is_time(self, name: str) -> bool:
-        return self._frame[name].dtype.kind == "M" or _plain(name) in TIME_NAMES
+        """Dates by their type or spelling; numbers such as 20200615 only if the name says so."""
+        if self.table.cells[name].dtype.kind == "M":
+            return True
+        named, sample = bool(TIME_WORDS & set(words(name))), self._distinct(name)
+        dates = sum(is_date(cell) and (named or kind_of(cell) == DATE) for cell in sample)
+        return 2 * dates > len(sample)
 
     def is_text(self, name: str) -> bool:
         """Words, as against numbers with a stray word among them."""
-        cells = self._frame[name]
-        if cells.dtype.kind != "O":
-            return cells.dtype.kind not in "biuf"
-        sample = cells.iloc[:: len(cells) // _SAMPLE + 1].dropna().astype(str)
-        sample = sample[[not is_missing(cell) for cell in sample]]
-        numbers = sample.str.fullmatch(r"\s*[-+−]?[\d.,' ]+([eE][-+]?\d+)?\s*(%|dB|[cm]?m)?\s*")
-        return bool(2 * numbers.sum() < len(sample))
+        if (kind := self.table.cells[name].dtype.kind) != "O":
+            return kind == "M"
+        sample = self._distinct(name)
+        return 2 * sum(kind_of(cell) == NUMERAL for cell in sample) < len(sample)
+
+    def _distinct(self, name: str) -> list[str]:
+        cells = map(str, self.table.cells[name].unique())
+        return list(islice((cell for cell in cells if not is_missing(cell)), SAMPLE_ROWS))
 
     def numbers(self, name: str) -> np.ndarray:
         """Float64 with NaN for anything missing or infinite."""
-        codes = _plain(name) not in LONGITUDE_NAMES
-        if self._file:
-            values = self._file.numbers(name, codes=codes)
-        else:
-            try:
-                values = pd.to_numeric(self._frame[name]).to_numpy(float, na_value=np.nan)
-            except (ValueError, TypeError) as error:
-                raise InputError(
-                    f"{name} must hold numbers ({error}). Correct it, or give the table's file."
-                ) from None
-        missing = ~np.isfinite(values) | (codes & np.isin(values, MISSING_CODES))
-        return np.where(missing, np.nan, values)
+        codes = not {"longitude", "lon", "lng", "long"} & set(words(name))
+        values = self.table.numbers(name, codes=codes, meanings=_MEANINGS)
+        return np.where(np.abs(values) < _FILL, values, np.nan)
 
-    def labels(self, name: str) -> np.ndarray:
-        """Text without padding; '' where it is missing."""
-        cells = self._file.text(name) if self._file else self._frame[name].to_numpy(object)
-        codes, distinct = pd.factorize(cells)
-        tidy = [" ".join(str(cell).split()) for cell in distinct]
-        return np.array([*("" if is_missing(cell) else cell for cell in tidy), ""], object)[codes]
+    def labels(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Codes, and the texts that they index; '' where a cell is missing."""
+        codes, texts = self.table.labels(name)
+        return codes, np.array(["" if is_missing(text) else text for text in texts], object)
 
     def times_in(self, name: str | None) -> np.ndarray:
-        if self._file:
-            return self._file.times(name, day_first=self._day_first)
-        cells = self._frame[name or self.require(TIME_NAMES, "time")]
-        try:
-            cells = cells if cells.dtype.kind == "M" else cells.astype("string")
-            parsed = pd.to_datetime(cells, format="ISO8601", utc=True)
-        except (ValueError, TypeError):
-            raise InputError(
-                f"{cells.name} must hold dates such as 2020-06-15. Parse it with "
-                "pandas.to_datetime, or give the table's file."
-            ) from None
-        return parsed.dt.tz_convert(None).to_numpy("M8[ns]")
+        return self.table.times(name, day_first=self._day_first)
 
     @cached_property
     def times(self) -> np.ndarray:
-        dated = [name for name in self.names if self._frame[name].dtype.kind == "M"]
-        return self.times_in(dated[0] if dated else None)
+        return self.times_in(None)
+
+    @cached_property
+    def calendar(self) -> dict[str, np.ndarray]:
+        if not (name := self.find("month")) or self.is_text(name):
+            return encodings.calendar_features(self.times)
+        months = self.numbers(name)
+        if (wrong := (months < 0) | (months > 12)).any():
+            raise self.table.error(name, int(wrong.argmax()), "is no month. Write 1 to 12.")
+        return encodings.month_features(months)
+
+    def degrees(self, rows: Any = slice(None)) -> tuple[np.ndarray, np.ndarray]:
+        return positions(self.table.take(rows), self._crs)
+
+    @cached_property
+    def _position(self) -> dict[str, np.ndarray]:
+        return encodings.position_features(*self.degrees()) if position_columns(self.table) else {}
 
     def feature(self, name: str) -> np.ndarray | None:
         """A column; or else a month or position encoding, made from the columns that give it."""
         if column := self.find(name):
             return self.numbers(column)
         if (name := name.lower()) in encodings.CALENDAR:
-            if (month := self.find("month")) and not self.is_text(month):
-                return encodings.month_features(self.numbers(month))[name]
-            return encodings.calendar_features(self.times)[name]
-        east, north = self.find(*LONGITUDE_NAMES), self.find(*LATITUDE_NAMES)
-        if name in encodings.POSITION and east and north:
-            return encodings.position_features(self.numbers(east), self.numbers(north))[name]
-        return None
+            return self.calendar[name]
+        return self._position.get(name) if name in encodings.POSITION else None
 
 
+@lru_cache(maxsize=8192)
 def _plain(name: str) -> str:
     return key(split_unit(name)[0])

@@ -45,8 +45,11 @@ def matrix(columns: Columns, features: Sequence[Feature]) -> np.ndarray:
     inputs = {feature.name: _inputs(columns, feature) for feature in features}
     if missing := [name for name, values in inputs.items() if values is None]:
         raise columns.lacks(missing, "Add or rename these features.")
-    with np.errstate(over="ignore"):
-        return np.column_stack([v for v in inputs.values() if v is not None]).astype(np.float32)
+    found = {name: columns.find(name) or name for name in inputs}
+    if len(set(found.values())) < len(found):  # VV-VH and VV/VH differ only in punctuation
+        unmatched = [name for name, column in found.items() if name != column]
+        raise columns.lacks(unmatched, "Features with similar names need their exact ones.")
+    return np.column_stack([v for v in inputs.values() if v is not None]).astype(np.float32)
 
 
 def _inputs(columns: Columns, feature: Feature) -> np.ndarray | None:
@@ -54,9 +57,6 @@ def _inputs(columns: Columns, feature: Feature) -> np.ndarray | None:
         return columns.feature(feature.name)
     if (name := columns.find(feature.name)) is None:
         return None
-    matches = folded(columns.labels(name))[:, None] == np.array(feature.categories, object)
-    return np.where(matches.any(axis=1, keepdims=True), matches, np.nan)
-
-
-def folded(labels: np.ndarray) -> np.ndarray:
-    return np.array([label.casefold() for label in labels], object)
+    codes, texts = columns.labels(name)
+    matches = np.array([[text.casefold() == one for one in feature.categories] for text in texts])
+    return np.where(matches.any(axis=1, keepdims=True), matches, np.nan)[codes]

@@ -39,6 +39,7 @@ class Facts(BaseModel):
     folds: int
     seed: int
     dropped: dict[str, int]
+    notes: list[str] = []
     settings: dict[str, dict[str, Any]]
     weights: dict[str, FiniteFloat]
     trials: int
@@ -74,6 +75,8 @@ class Model:
 
     def predict(self, table: Any, *, day_first: bool | None = None) -> np.ndarray:
         """For each row of a DataFrame or file, by the features' names; NaN where one is missing."""
+        if isinstance(table, pd.DataFrame) and not len(table):
+            return np.empty(0)
         columns = Columns(table, day_first)
         for feature in self.facts.features:
             feature.check_units((name := columns.find(feature.name)) and columns.units(name))

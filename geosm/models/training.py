@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geosm.core.errors import OptionError
+from geosm.core.errors import InputError, OptionError
 from geosm.core.executor import Executor
 from geosm.core.extras import import_extra
 from geosm.io.tables.names import words
@@ -29,11 +29,11 @@ from geosm.models.model import Facts, Model
 from geosm.models.scores import scores_of
 from geosm.models.tuning import Budget, tuned
 
-_SATELLITE_WORD = re.compile(
-    r"vv|vh|hh|hv|angle|incidence|lia|sigma|gamma|backscatter|saturation|swi|blue|green|red|nir"
-    r"|swir|g?ndvi|m?ndwi|ndmi|nbri?|rvi|evi|m?sat?vi"
+_SATELLITE = re.compile(
+    r"\b((vv|vh|hh|hv)+(db|lin|ratio)?|(?<!slope )angle|inc(idence)?|lia|sigma|gamma|backscatter"
+    r"|saturation|swi|blue|green|red|nir|swir|g?ndvi|m?ndwi|ndmi|ndre|nbri?|rvi|evi|[mo]?sat?vi"
+    r"|s [12]|sentinel|landsat|modis|b(and)? (0?\d|1[12]))\b"
 )
-_SATELLITE_BAND = re.compile(r"(s2)?b(0?\d|1[12])a?")
 
 
 def train(
@@ -76,7 +76,7 @@ def compare(
     Parameters
     ----------
     table
-        The result of `sample`, any DataFrame, or a CSV or XLSX file.
+        The result of `sample`, any DataFrame, or a CSV, XLSX or vector file.
     target, features
         Column names. By default moisture, from the sampled features or all other numbers.
     group
@@ -144,20 +144,23 @@ def _splits(examples: Examples, folds: int, seed: int) -> tuple[Split, Split | N
         group_folds(examples.groups, folds, "rows")
         return Split(x, y, None, random_folds(len(y), folds, seed)), None
     split = Split(x, y, examples.groups, group_folds(examples.groups, folds, examples.held_out))
+    if np.sort(np.bincount(split.folds))[:-2].sum() < 2:  # what an inner fit is left with
+        raise InputError(
+            f"All rows but one are from two {examples.held_out}, which leaves nothing to learn "
+            "from without them. Add some, or hold out blocks of time by naming the date's column "
+            "as group (--group)."
+        )
     return split, Split(x, y, None, random_folds(len(y), folds, seed))
 
 
 def _without_satellites(examples: Examples, split: Split) -> Split | None:
-    def is_ground(name: str) -> bool:
-        parts = words(name)
-        return not (
-            any(map(_SATELLITE_WORD.fullmatch, parts)) or _SATELLITE_BAND.fullmatch("".join(parts))
-        )
+    kept = np.array([_is_ground(feature) for feature in examples.features])
+    x = split.x[:, kept[owners(examples.features)]]
+    return None if kept.all() or not np.ptp(x, axis=0).any() else replace(split, x=x)
 
-    kept = np.array([is_ground(feature.name) for feature in examples.features])
-    if kept.all() or not kept.any():
-        return None
-    return replace(split, x=split.x[:, kept[owners(examples.features)]])
+
+def _is_ground(feature: Feature) -> bool:
+    return not _SATELLITE.search(" ".join(words(feature.name)))
 
 
 def _bounds(target: Feature) -> tuple[float, float]:
@@ -172,7 +175,9 @@ def _bounds(target: Feature) -> tuple[float, float]:
 def _model(
     design: Design, nest: Nest, beside: dict[str, Nest], fits: Fits, examples: Examples, run: dict
 ) -> Model:
-    y, groups, predicted = examples.y, nest.split.groups, nest.predictions(fits)
+    y, predicted = examples.y, nest.predictions(fits)
+    groups = None if nest.split.groups is None else examples.stations
+    ground = ", ".join(feature.name for feature in filter(_is_ground, examples.features))
     covered = np.mean(np.abs(predicted - y) <= nest.half_widths(fits))
     scores = {"held_out": scores_of(y, predicted, groups) | {"coverage": covered}}
     scores |= {
@@ -189,8 +194,10 @@ def _model(
         errors=nest.error_quantiles(predicted, slice(None)).tolist(),
         scores={test: {k: _finite(v) for k, v in found.items()} for test, found in scores.items()},
         held_out=examples.held_out,
-        groups=len(np.unique(examples.groups)),
+        groups=len(np.unique(examples.stations)),
         dropped=examples.dropped,
+        notes=examples.notes
+        + [f"Without satellites, it has {ground}."] * ("no_satellite" in beside),
         settings={learner.name: _settings(learner.estimator) for learner in final.learners},
         weights=dict(zip(names, final.weights(fits).weights.tolist(), strict=True)),
         recipe=examples.recipe,

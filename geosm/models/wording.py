@@ -58,7 +58,7 @@ def model_summary(model: Model) -> str:
     shown = scores.loc[[test for test in tests if test in scores.index]]
     lines += ["", score_table(shown.drop(columns="n").rename(tests)), ""]
     lines.append(f"The 90 % interval is +/- {model.half_width():.3g}.")
-    return "\n".join(lines + _verdicts(scores["rmse"], facts.held_out))
+    return "\n".join(lines + facts.notes + _verdicts(scores["rmse"], facts.held_out))
 
 
 def _verdicts(rmse: pd.Series, held_out: str) -> list[str]:

@@ -80,7 +80,7 @@ def test_each_cube_has_its_own_grid_and_dates():
     np.testing.assert_array_equal(table["vv"], s1["vv"][:, 11, 4])
     assert (table["elevation"] == dem["elevation"][3, 1].item()).all()
     nir = s2["nir"][:, 5, 2].dropna("time")
-    expected = PchipInterpolator(nir["time"].dt.dayofyear, nir)(PASSES.dayofyear)
+    expected = PchipInterpolator(nir["time"].dt.dayofyear, nir)(PASSES.day_of_year)
     np.testing.assert_allclose(table["nir"], expected, 1e-6)
     np.testing.assert_allclose(
         table["ndvi"], (expected - table["red"]) / (expected + table["red"]), atol=1e-6
@@ -94,7 +94,9 @@ def test_aspect_is_an_angle_and_classes_are_not_averaged():
     ground = cube(None, aspect=(0, 1))
     ground["aspect"][:] = np.where(np.arange(24) % 2, 350, 20)
     ground["cover"] = ground["aspect"].astype("i2")
-    table = geosm.sample([cube(vv=(0, 1)), ground], probes([(99.9, 95)]), "aspect,cover", buffer=6)
+    table = geosm.sample(
+        [cube(vv=(-9, -8)), ground], probes([(99.9, 95)]), "aspect,cover", buffer=6
+    )
     assert table["aspect"][0] == pytest.approx(5)
     assert table["cover"][0] == 350
 
@@ -102,7 +104,7 @@ def test_aspect_is_an_angle_and_classes_are_not_averaged():
 def test_the_nearest_reading_within_the_tolerance():
     minutes = [[-50, 20], [-100, 400], [500, 600], [0, 1], [-10, 11], [179, 900]]
     times = PASSES.repeat(2) + pd.to_timedelta(np.ravel(minutes), "min")
-    s1, readings = cube(vv=(0, 1)), probes([(5, 5)], times)
+    s1, readings = cube(vv=(-9, -8)), probes([(5, 5)], times)
     table = geosm.sample(s1, readings)
     assert reading_numbers(table) == [1, 2, 6, 8, 10]
     assert table.attrs["dropped"] == {"no reading in time": 1}
@@ -111,18 +113,23 @@ def test_the_nearest_reading_within_the_tolerance():
 
 
 def test_daily_readings_and_undated_maps_go_by_the_local_day():
-    evening = cube(pd.to_datetime(["2021-06-02 23:50"]), vv=(0, 1))  # past midnight at 9° east
+    evening = cube(pd.to_datetime(["2021-06-02 23:50"]), vv=(-9, -8))  # past midnight at 9° east
     days = pd.date_range("2021-06-01", periods=4)
     assert reading_numbers(geosm.sample(evening, probes([(5, 5)], days))) == [2]
     hours = pd.date_range("2021-06-01", periods=96, freq="h")
-    undated = cube(days[1:2], vv=(0, 1))
+    undated = cube(days[1:2], vv=(-9, -8))
     assert reading_numbers(geosm.sample(undated, probes([(5, 5)], hours))) == [
         np.mean(range(24, 48))
     ]
 
 
+def test_power_is_not_taken_for_decibels():
+    with pytest.raises(geosm.UnitsError, match="must be in dB"):
+        geosm.sample(cube(vv=(0.01, 0.3)), probes([(55, 55)]))
+
+
 def test_dropped_rows_are_counted_by_reason():
-    s1 = cube(vv=(0, 1))
+    s1 = cube(vv=(-9, -8))
     s1["vv"][0] = np.nan
     readings = probes([(5, 5), (50, 50), (900, 5)], soil_temperature=np.resize([5, 5, -1], 18))
     with pytest.warns(geosm.GeosmWarning, match="off the grid: P002"):
@@ -142,7 +149,7 @@ def test_dropped_rows_are_counted_by_reason():
 
 
 def test_only_the_blocks_that_hold_stations_are_computed():
-    s1, seen = cube(vv=(0, 1)).chunk(y=6, x=6), []
+    s1, seen = cube(vv=(-9, -8)).chunk(y=6, x=6), []
 
     def watched(block, block_id=None):
         seen.append(block_id)
@@ -215,4 +222,4 @@ def test_the_recipe_travels_from_the_table_to_the_model(tmp_path):
 )
 def test_refusals(change, options, message):
     with pytest.raises(geosm.GeosmError, match=message):
-        geosm.sample(cube(vv=(0, 1)), change(probes([(5, 5)])), **options)
+        geosm.sample(cube(vv=(-9, -8)), change(probes([(5, 5)])), **options)

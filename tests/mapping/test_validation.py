@@ -67,12 +67,49 @@ def test_monthly_maps_meet_monthly_means(simulated, stations):
     assert pairs.loc[("P01", "2021-06-01"), "observed"] == pytest.approx(june["moisture"].mean())
 
 
+@pytest.mark.parametrize("step", ["MS", "ME"])
+def test_anyones_monthly_means_meet_monthly_means(simulated, stations, step):
+    maps = simulated.truth["moisture"].resample(time=step).mean().assign_attrs(parameters="mine")
+    june = stations[(stations["station"] == "P01") & (stations["time"].dt.month == 6)]
+    pairs = geosm.validate(maps, stations, time="2021-05/2021-07").pairs
+    assert pairs["observed"][1] == pytest.approx(june["moisture"].mean())
+    table = geosm.sample(maps.rename("index"), stations, time="2021-06")
+    assert table["moisture"][0] == pytest.approx(june["moisture"].mean())
+
+
+def test_maps_in_other_units_are_converted_or_refused(simulated, stations):
+    maps = simulated.truth["moisture"]
+    scores = geosm.validate(maps, stations).scores
+    for factor, units in ((100, "percent"), (1, "1")):
+        found = geosm.validate((maps * factor).assign_attrs(units=units), stations)
+        pd.testing.assert_frame_equal(found.scores, scores, atol=1e-6)
+    with pytest.raises(geosm.UnitsError, match="does not fit m3/m3"):
+        geosm.validate((maps * 100).drop_attrs(deep=False), stations)
+    with pytest.raises(geosm.UnitsError, match="does not fit %"):
+        fractions = (simulated.truth["saturation"] / 100).drop_attrs(deep=False)
+        geosm.validate(fractions, stations, residual=0.05, saturated=0.45)
+    coded = geosm.validate(maps.where(maps["time"].dt.month != 6, -9999), stations)
+    assert coded.dropped["masked on the map"] > 0
+    assert coded.scores["rmse"].max() < 0.05
+
+
+def test_swapped_coordinates_near_a_pole_are_named(simulated, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    geosm.simulate.catchment(20, 3).write("in")
+    simulated.stations(3).assign(latitude=-88.2, longitude=40.1).to_csv("p.csv", index=False)
+    with pytest.raises(SystemExit):
+        main(["sample", "in/s1", "--stations", "p.csv", "-o", "t.csv"])
+    assert "latitude -88.2" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"variable": "ndvi"}, "their series are saturation, moisture"),
         ({"residual": 0.1}, "both residual and saturated"),
         ({"residual": 0.1, "saturated": 0.4}, "rescale percentages"),
+        ({"buffer": -1}, "buffer .* must be 0 to"),
+        ({"buffer": "10 m"}, "buffer .* must be 0 to"),
         ({"rescale": "cdf"}, "mean-std or min-max"),
         ({"tolerance": "1min"}, "No map and reading meet"),
     ],

@@ -233,6 +233,7 @@ def test_categories_and_encodings(table):
     maize, wheat, rye = model.predict(row)
     assert maize - wheat == pytest.approx(0.1, abs=0.015)
     assert np.isnan(rye)
+    assert "scores may flatter" in repr(model)
     assert model.facts.features[2].low == pytest.approx(np.sin(np.radians(47)))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -36,11 +35,10 @@ class Network:
     station: np.ndarray
     seconds: np.ndarray
     moisture: np.ndarray  # NaN where the soil was frozen
-    notes: list[str]
 
     @classmethod
-    def of(cls, stations: Any, keep_frozen: bool, **options: Any) -> Network:
-        readings = read_stations(stations, **options)
+    def of(cls, stations: Any, keep_frozen: bool) -> Network:
+        readings = read_stations(stations)
         codes, _ = pd.factorize(readings["station"])
         first = readings.iloc[np.flatnonzero(np.diff(codes, prepend=-1))]
         points = first.geometry.to_numpy()
@@ -57,8 +55,7 @@ class Network:
         sites = pd.DataFrame(first.drop(columns=varying, errors="ignore")).reset_index(drop=True)
         sites.attrs = {}
         seconds = _seconds(readings["time"].to_numpy())
-        notes = list(readings.attrs.get("notes", []))
-        return cls(sites, longitude, latitude, codes, seconds, moisture, notes)
+        return cls(sites, longitude, latitude, codes, seconds, moisture)
 
     def on(self, grid: GeoBox, name: str) -> np.ndarray:
         """Which stations lie on the grid; an error if none does."""
@@ -99,6 +96,7 @@ class Network:
             wanted = np.where(daily, (wanted + ahead) // _DAY * _DAY, wanted)
         else:
             period = "M8[M]" if _is_monthly(cube) else "M8[D]"
+            wanted = _seconds(wanted.astype("M8[s]").astype(period))
             local = (seconds + np.where(daily, 0, ahead)[station]).astype("M8[s]")
             means = pd.Series(moisture).groupby([station, _seconds(local.astype(period))]).mean()
             station, seconds = (means.index.get_level_values(at).to_numpy() for at in (0, 1))
@@ -131,5 +129,8 @@ def _seconds(times: np.ndarray) -> np.ndarray:
 
 
 def _is_monthly(cube: xr.Dataset) -> bool:
-    made = [holder.attrs for holder in (cube, *cube.values()) if "parameters" in holder.attrs]
-    return any(json.loads(attrs["parameters"]).get("composite") == "monthly" for attrs in made)
+    """As geosm says of its own composites, or as `resample` and others' tools date theirs."""
+    made = " ".join(str(holder.attrs.get("parameters")) for holder in (cube, *cube.values()))
+    times = cube.indexes["time"]
+    at_ends = times.is_month_start.all() or times.is_month_end.all()
+    return '"composite": "monthly"' in made or (len(times) > 2 and at_ends)

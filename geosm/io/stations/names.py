@@ -93,6 +93,11 @@ def parse_name(column: str) -> Name:
     return Name(column, kind, layer_from(match) if match else None, rest, label)
 
 
+def mentions_moisture(column: str) -> bool:
+    """Also its sums, extremes and flags, which `parse_name` gives no kind."""
+    return re.search(rf"\b({_KINDS['moisture']})\b", spaced(column)) is not None
+
+
 def not_volumetric(table: Table, column: str) -> str | None:
     """What the column holds instead, if its name or unit says so."""
     beside = table.find("unit", "units")

@@ -13,7 +13,7 @@ from geosm.io.stations.parts import Log, Options, option, some
 from geosm.io.tables import Table
 from geosm.io.tables.names import split_unit
 
-_CODES = (99.9, 99.99, 999, 999.9, 9999, 9999.9, 99999, 6999, 7999, -6999, -7999)
+GAP_CODES = (99.9, 99.99, 999, 999.9, 9999, 9999.9, 99999, 6999, 7999, -6999, -7999)
 _WORDS = dict.fromkeys(("inf", "-inf", "error", "err", "#value!"), np.nan)
 _STATISTICS = r"avg|smp|mean|average|daily|hourly"
 _MEDIANS = {"c": (-30, 31), "f": (45, 110), "k": (240, 320)}  # of soil temperature
@@ -39,7 +39,7 @@ def numbers(table: Table, column: str, missing: Sequence[str]) -> np.ndarray:
     codes = pd.to_numeric([code.replace(",", ".") for code in missing], errors="coerce")
     gaps = _WORDS | {code.casefold(): np.nan for code in missing}
     values = table.numbers(column, meanings=gaps)
-    return np.where(np.isin(values, [*_CODES, *codes]), np.nan, values)
+    return np.where(np.isin(values, [*GAP_CODES, *codes]), np.nan, values)
 
 
 def _stated_divisor(table: Table, column: str, options: Options) -> float | None:
@@ -78,9 +78,15 @@ def to_fractions(
     return values
 
 
+def evident_divisor(sample: pd.Series) -> int:
+    """1 if positive values can only be m3/m3, 100 for percent, or else 0."""
+    middle, high = sample.quantile([0.5, 0.9], interpolation="lower")
+    return 1 if high <= 0.75 else 100 if middle > 1 and 2 < high <= 70 else 0
+
+
 def _settle(sample: pd.Series, stated: float, options: Options, subject: str) -> float:
     middle, high = sample.quantile([0.5, 0.9], interpolation="lower")
-    evident = 1 if high <= 0.75 else 100 if middle > 1 and 2 < high <= 70 else 0
+    evident = evident_divisor(sample)
     seen = f"{subject} holds {sample.min():g} to {sample.max():g}"
     gaps = f"If some values mark gaps, list them in {option('missing')}."
     if middle > 100:
@@ -112,24 +118,31 @@ def to_celsius(table: Table, column: str, options: Options, log: Log) -> np.ndar
     values = numbers(table, column, options.missing)
     if np.isnan(values).all():
         return None
-    texts = (split_unit(options.temperature or "")[1], table.units.get(column), column)
-    endings = (
-        re.search(r"(?:\b|deg|grad|^o)([cfk])(?:elsius|ahrenheit|elvin)?$", spaced(text or ""))
-        for text in texts
-    )
-    scale = next((ending[1] for ending in endings if ending), None)
-    if scale is None:
-        middle = np.nanmedian(values[:: len(values) // _SAMPLE + 1])
-        scale = next((s for s, (low, high) in _MEDIANS.items() if low < middle < high), None)
+    values, scale = in_celsius(table, column, values, options.temperature or "")
     if not scale:
         log.note(
             f"Temperature {column!r} is left out, as its unit is in doubt; state it as in "
             f"temperature='{column} (C)'."
         )
         return None
-    values = values if scale == "c" else values - 273.15 if scale == "k" else (values - 32) / 1.8
     log.note(f"Soil temperature is read as {'kelvin' if scale == 'k' else '°' + scale.upper()}.")
-    return np.where((values > -60) & (values < 80), values, np.nan)
+    return values
+
+
+def in_celsius(
+    table: Table, column: str, values: np.ndarray, asked: str
+) -> tuple[np.ndarray, str | None]:
+    """Also the scale that the values had; if that is in doubt, None and no values."""
+    endings = (
+        re.search(r"(?:\b|deg|grad|^o)([cfk])(?:elsius|ahrenheit|elvin)?$", spaced(text or ""))
+        for text in (split_unit(asked)[1], table.units.get(column), column)
+    )
+    scale = next((ending[1] for ending in endings if ending), None)
+    if scale is None:
+        middle = pd.Series(values[:: len(values) // _SAMPLE + 1]).median()
+        scale = next((s for s, (low, high) in _MEDIANS.items() if low < middle < high), None)
+    values = values if scale == "c" else values - 273.15 if scale == "k" else (values - 32) / 1.8
+    return np.where(bool(scale) & (values > -60) & (values < 80), values, np.nan), scale
 
 
 def flagged(flags: np.ndarray | pd.Series, kept: Sequence[str] | None) -> np.ndarray:
