@@ -18,7 +18,9 @@ lint: $(VENV)/installed-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/installed-bench
-	$(BIN)/python benchmarks/change_detection.py $(SCRATCH)
+	for name in change_detection loading optical terrain learning prediction; do \
+		$(BIN)/python benchmarks/$$name.py $(SCRATCH) || exit; \
+	done
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -155,5 +155,4 @@ def scale(scratch):
 
 
 if __name__ == "__main__":
-    # A child's peak memory starts from its parent's, so that table comes while this one is small.
     main(__doc__, scale, indices, gaps)

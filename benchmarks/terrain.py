@@ -78,5 +78,4 @@ def peer(_):
 
 
 if __name__ == "__main__":
-    # A child's peak memory starts from its parent's, so that table comes while this one is small.
     main(__doc__, scale, peer)

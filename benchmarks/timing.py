@@ -12,6 +12,12 @@ from pathlib import Path
 THREADS = 2
 os.environ["NUMBA_NUM_THREADS"] = os.environ["DASK_NUM_WORKERS"] = str(THREADS)
 ENVIRONMENT = dict(os.environ)  # before a cluster adds its allocator settings
+# A child's peak memory starts from its parent's, so a small process stands in between.
+_LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def race(*contenders, repeats=3):
@@ -45,15 +51,14 @@ def fresh(scratch):
 def measured(*arguments):
     """Seconds and peak GB of one Python process, with at most 1,024 open files."""
     start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *arguments],
-        stdout=subprocess.DEVNULL,
+    process = subprocess.run(
+        [sys.executable, "-c", _LAUNCHER, *arguments],
+        stdout=subprocess.PIPE,
+        check=True,
         env=ENVIRONMENT,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)),
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    return time.perf_counter() - start, int(process.stdout) * 1024 / 1e9
 
 
 def main(description, *tables):

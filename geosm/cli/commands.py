@@ -39,7 +39,7 @@ _MORE = Parameter(group=Group("Further results", sort_key=2))
 def demo(
     folder: Path = Path("geosm-demo"), /, *, seed: int = 0, computing: Computing | None = None
 ) -> None:
-    """Map a simulated catchment, and print the error against its known moisture.
+    """Map a simulated catchment from radar, then with a model of its probes, and score both.
 
     Parameters
     ----------
@@ -50,7 +50,8 @@ def demo(
     """
     from geosm.simulate.demo import run_demo
 
-    print(run_demo(folder, seed, **given(computing)))
+    for report in run_demo(folder, seed, **given(computing)):
+        print(report, flush=True)
 
 
 @app.command

@@ -133,6 +133,8 @@ def predict(
     aoi: Annotated[str | None, Signed] = None,
     time: Annotated[list[str] | None, Repeated] = None,
     constant: Annotated[list[str] | None, Repeated] = None,
+    weather: Path | None = None,
+    water: Path | None = None,
     level: float | None = None,
     zones: Path | None = None,
     zone_field: str | None = None,
@@ -157,6 +159,10 @@ def predict(
         A date or a period, such as 2018-06-04 or 2018-01/2018-04. May be repeated.
     constant
         A feature that is the same everywhere, such as sand=0.3. May be repeated.
+    weather
+        A table or NetCDF of temperature, which masks frozen passes.
+    water
+        A raster or polygons of open water to mask.
     level
         The share of values that the interval should hold; by default 0.9.
     zones
@@ -168,7 +174,9 @@ def predict(
 
     layers = layers or Layers()
     options = given(storage, computing, aoi=aoi, time=time, level=level, zones=zones)
-    options |= given(zone_field=zone_field, resolution=layers.resolution)
+    options |= given(
+        zone_field=zone_field, resolution=layers.resolution, weather=weather, water=water
+    )
     constants = pairs(constant, "--constant sand=0.3")
     print(map_model(model, layers.inputs(source, service), output, constants=constants, **options))
 

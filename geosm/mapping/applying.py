@@ -17,6 +17,7 @@ from geosm.io.areas import pixels_inside
 from geosm.mapping import kernels
 from geosm.models.predictors import Predictor
 from geosm.optical.formulas import bands_for, compute_indices
+from geosm.sar.surroundings import Surroundings
 
 _STRIP_VALUES = 22 << 15
 
@@ -43,6 +44,7 @@ class Application:
     has_inputs: np.ndarray  # for each date
     positions: Positions
     area: shapely.Geometry | None
+    surroundings: Surroundings
     calibration: Calibration | None
     dtype: np.dtype
     allow_missing: bool
@@ -68,6 +70,8 @@ class Application:
         wanted = np.broadcast_to(True, (height, width))
         if self.area is not None:
             wanted = pixels_inside(self.area, cropped(self.positions.grid, window))
+        known, frost = self.surroundings.read(window), self.surroundings.frost
+        wanted = wanted & ~known["is_water"] if "is_water" in known else wanted
         if set(POSITION) & set(self.inputs) - {*maps, *self.numbers} and wanted.any():
             maps = self.positions.within(window) | dict(maps)
         rows = max(1, _STRIP_VALUES // (len(self.inputs) * width))
@@ -78,10 +82,13 @@ class Application:
             at = strip, slice(across[0], across[-1] + 1)
             x = memory[: len(self.inputs) * wanted[at].size].reshape(-1, *wanted[at].shape)
             for step, date in enumerate(dates):
-                if self.has_inputs[date]:
+                thawed = (
+                    wanted[at] & ~frost.frozen[date, known["site"][at]] if frost else wanted[at]
+                )
+                if self.has_inputs[date] and thawed.any():
                     layers = {n: (a[step] if a.ndim == 3 else a)[at] for n, a in maps.items()}
                     self._assemble(x, layers, date)
-                    self._predict(x, wanted[at], {n: out[step][at] for n, out in block.items()})
+                    self._predict(x, thawed, {n: out[step][at] for n, out in block.items()})
         if calibration := self.calibration:
             values, half = block["moisture"], np.float32(calibration.half_width)
             np.clip(values, calibration.bounds[0], calibration.bounds[1], values)

@@ -25,12 +25,16 @@ from geosm.features.pixels import PixelLayers
 from geosm.features.position import Positions
 from geosm.features.request import Request
 from geosm.io.areas import Area, outline_in, read_polygons
+from geosm.io.layers import Raster
+from geosm.io.weather import read_weather
 from geosm.mapping.applying import Application, Calibration
 from geosm.models.adopting import Adopted
 from geosm.models.evaluation import LEVEL
 from geosm.models.features import owners
 from geosm.models.model import Model
 from geosm.optical.dates import as_times
+from geosm.sar.settings import Thresholds
+from geosm.sar.surroundings import Surroundings
 
 METHOD = "predict"
 _MARGIN = 0.05  # of a feature's training range
@@ -45,6 +49,8 @@ def predict(
     features: str | Iterable[str] | None = None,
     constants: Mapping[str, float | str] | None = None,
     aoi: Area = None,
+    weather: Any = None,
+    water: Raster = None,
     level: float = LEVEL,
     allow_missing: bool = False,
 ) -> xr.Dataset:
@@ -67,6 +73,8 @@ def predict(
         Features that are the same everywhere, such as {"sand": 0.3}.
     aoi
         Only pixels inside it are computed.
+    weather, water
+        Mask frozen passes and open water, as in `change_detection`.
     level
         The share of values that the interval should hold.
     allow_missing
@@ -82,6 +90,7 @@ def predict(
     _check_scale(own, pixel_side(layers.grid))
     numbers = request.numbers(times) | layers.series
     is_double = not own and any(np.result_type(a.dtype, "f4") == "f8" for a in layers.maps.values())
+    weather = None if weather is None else read_weather(weather, near=layers.grid)
     application = Application(
         predictor=adopted.predictor,
         inputs=request.inputs,
@@ -90,6 +99,7 @@ def predict(
         has_inputs=layers.in_every_cube,
         positions=Positions.of(layers.grid),
         area=None if aoi is None else outline_in(read_polygons(aoi), layers.grid),
+        surroundings=Surroundings.of(layers.grid, times, Thresholds(), water, None, None, weather),
         calibration=_calibration(own, level) if own else None,
         dtype=np.dtype(np.float64 if is_double else np.float32),
         allow_missing=allow_missing,

@@ -97,6 +97,7 @@ def shap(found: Comparison) -> Figure:
         dots = panel.scatter(
             values.iloc[:, order], heights, 5, ranks, cmap="coolwarm", vmin=0, vmax=1
         )
+        panel.locator_params("x", nbins=4)
         panel.axvline(0, color="grey", linewidth=0.6)
         panel.set_yticks(range(shown), map(literal, values.columns[order]), size=8)
         panel.set_title(literal(name), size=10)

@@ -13,6 +13,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
+from geosm.core.errors import GeosmError, InputError
 from geosm.core.executor import Executor
 from geosm.core.progress import progress_bar
 from geosm.models.conversion import predictor_of
@@ -90,7 +91,15 @@ def _fit(learner: Learner, split: Split, unseen: list[int]) -> Fit:
     estimator = clone(learner.estimator)
     grouped = split.groups is not None and has_fit_parameter(estimator, "groups")
     options = {"groups": split.groups[~hidden]} if grouped else {}  # type: ignore[index]
-    estimator.fit(split.x[~hidden], split.y[~hidden], **options)
+    try:
+        estimator.fit(split.x[~hidden], split.y[~hidden], **options)
+    except (GeosmError, MemoryError):
+        raise
+    except Exception as error:  # each library has its own
+        raise InputError(
+            f"{learner.name} cannot be fitted to {np.count_nonzero(~hidden):,} rows ({error}). "
+            "Add stations or features, or choose another model."
+        ) from error
     seconds = time.perf_counter() - start
     if not unseen:
         return Fit(seconds, np.empty(0), predictor_of(estimator, split.x.shape[1]))

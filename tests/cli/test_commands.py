@@ -19,12 +19,12 @@ def scenes(tmp_path, monkeypatch):
 def test_demo_beats_its_baseline_and_is_the_users_command(tmp_path, capsys):
     main(["demo", str(tmp_path / "my demo")])
     said = capsys.readouterr().out
-    rmse, baseline = map(
-        float, re.search(r"RMSE ([\d.]+).*would give (\d+\.\d)", said, re.S).groups()
-    )
-    assert "simulated" in said and rmse < baseline / 2
+    scores = re.findall(r"truth: RMSE ([\d.]+).*?would give (\d+\.\d+)", said, re.S)
+    assert "simulated" in said and len(scores) == 2
+    assert all(float(rmse) < float(baseline) / 2 for rmse, baseline in scores)
     before = contents(tmp_path)
-    main(shlex.split(re.search(r"geosm (retrieve .*)", said)[1]))
+    for command in re.findall(r"\$ geosm ((?:retrieve|sample|predict) .*)", said):
+        main(shlex.split(command))
     assert contents(tmp_path) == before
 
 

@@ -127,6 +127,16 @@ def test_outside_names_the_feature_farthest_out(model, cubes, maps, table):
     np.testing.assert_array_equal(outside[:, 10:], maps["outside"].sel(time="2021-06")[:, 10:])
 
 
+def test_frost_and_water_are_masked(model, cubes, maps, simulated):
+    lake = cubes[2]["elevation"].copy(data=simulated.land.lake.astype("u1"))
+    found = geosm.predict(model, cubes, weather=simulated.weather, water=lake)
+    days = maps.indexes["time"].floor("D")
+    frozen = xr.DataArray(simulated.weather["temperature"][days].to_numpy() < 0, dims="time")
+    assert frozen.any() and lake.any()
+    expected = maps["moisture"].where(~frozen & (lake == 0))
+    np.testing.assert_allclose(found["moisture"], expected, atol=1e-7)
+
+
 def test_positions_are_those_of_each_pixel(simulated):
     positions, window = Positions.of(simulated.grid), (slice(3, 40), slice(20, 50))
     rows, columns = np.mgrid[window]

@@ -12,9 +12,10 @@ import numpy as np
 from geosm.models.checks import check, check_array
 from geosm.models.trees import kernels
 from geosm.models.trees.slicing import Sliced
+from geosm.models.trees.thresholds import before_rounding
 from geosm.models.trees.walking import Walked
 
-MOST_INPUTS = 65_535
+_MOST_SPLITS_BY_INPUTS = 1 << 26  # a walk holds a node and a feature in 32 bits
 _LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "identity": np.asarray,
     "exp": np.exp,
@@ -52,13 +53,23 @@ class Trees:
         check_array(self.missing_left, np.bool_, splits)
         check_array(self.leaves, np.float64, splits + len(self.roots))
         check(np.isfinite(self.base) and not np.isnan(self.threshold).any(), "a number is NaN")
-        check(self.link in _LINKS and self.inputs <= MOST_INPUTS, "its link or size is unknown")
+        check(self.link in _LINKS, "its link is unknown")
         # The kernels check no bounds.
         check(((self.feature >= 0) & (self.feature < self.inputs)).all(), "a feature is unknown")
         check(kernels.is_preorder(self.roots, self.children), "the nodes form no trees")
+        largest = int(np.diff(self.split_starts).max(initial=0)) + 1
+        check(largest * self.inputs <= _MOST_SPLITS_BY_INPUTS, "a tree is too large")
 
     @classmethod
-    def of(cls, inputs: int, trees: list[Nodes], base: float = 0, link: str = "identity") -> Trees:
+    def of(
+        cls,
+        inputs: int,
+        trees: list[Nodes],
+        base: float = 0,
+        link: str = "identity",
+        rounds: bool = False,
+    ) -> Trees:
+        """`rounds` says that the library compares its inputs as float32."""
         sizes = [len(tree.left) for tree in trees]
         starts = np.cumsum([0, *sizes])[:-1]
         joined = {
@@ -68,12 +79,13 @@ class Trees:
         links = np.column_stack([joined["left"], joined["right"]]).astype(np.int64)
         links = np.where(links < 0, -1, links + np.repeat(starts, sizes)[:, None])
         roots, children, splits, leaves = kernels.in_preorder(starts, links)
+        thresholds = joined["threshold"][splits].astype(np.float64)
         return cls(
             inputs,
             roots,
             children,
             joined["feature"][splits].astype(np.int32),
-            joined["threshold"][splits].astype(np.float64),
+            before_rounding(thresholds) if rounds else thresholds,
             joined["missing_left"][splits].astype(bool),
             joined["value"][leaves].astype(np.float64),
             float(base),

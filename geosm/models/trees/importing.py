@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 from scipy.special import logit
 
 from geosm.models.trees.form import Nodes, Trees
-from geosm.models.trees.thresholds import before_rounding
 
 _LIGHTGBM_ZERO = float(np.float32(1e-35))  # anything smaller is read as 0
 _CATEGORICAL, _DEFAULT_LEFT, _MISSING_SHIFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 2, 1, 2
@@ -44,7 +43,7 @@ def from_forest(model: Any) -> Trees:
     members = getattr(model, "estimators_", [model])
     _refuse(model.n_outputs_ != 1, "several outputs")
     trees = [_sklearn_nodes(member.tree_, 1 / len(members)) for member in members]
-    return Trees.of(model.n_features_in_, trees)
+    return Trees.of(model.n_features_in_, trees, rounds=True)
 
 
 def from_boosting(model: Any) -> Trees:
@@ -52,7 +51,8 @@ def from_boosting(model: Any) -> Trees:
     constant = isinstance(model.init_, str) or type(model.init_).__name__ == "DummyRegressor"
     _refuse(not constant, "a model as its start")
     trees = [_sklearn_nodes(tree.tree_, model.learning_rate) for tree in model.estimators_[:, 0]]
-    return Trees.of(model.n_features_in_, trees, np.ravel(getattr(model.init_, "constant_", 0))[0])
+    base = np.ravel(getattr(model.init_, "constant_", 0))[0]
+    return Trees.of(model.n_features_in_, trees, base, rounds=True)
 
 
 def from_histogram_boosting(model: Any) -> Trees:
@@ -76,7 +76,7 @@ def _sklearn_nodes(tree: Any, weight: float) -> Nodes:
         tree.children_left,
         tree.children_right,
         tree.feature,
-        before_rounding(tree.threshold),
+        tree.threshold,
         tree.missing_go_to_left,
         weight * tree.value[:, 0, 0],
     )
@@ -122,7 +122,7 @@ def _lightgbm_nodes(block: dict[str, str], weight: float) -> Nodes:
 
 def from_xgboost(model: Any) -> Trees:
     is_wrapped = hasattr(model, "get_booster")
-    learner = json.loads((model.get_booster() if is_wrapped else model).save_raw("json"))["learner"]
+    learner = from_json((model.get_booster() if is_wrapped else model).save_raw("json"))["learner"]
     facts, booster = learner["learner_model_param"], learner["gradient_booster"]
     objective = learner["objective"]["name"]
     link = _XGBOOST_LINKS.get(objective.partition(":")[2], "")
@@ -136,7 +136,8 @@ def from_xgboost(model: Any) -> Trees:
         trees = trees[: booster["model"]["iteration_indptr"][int(best) + 1]]
     base = float(np.float32(facts["base_score"].strip("[]")))
     base = {"exp": np.log, "logistic": logit}.get(link, float)(base)
-    return Trees.of(int(facts["num_feature"]), list(map(_xgboost_nodes, trees)), base, link)
+    nodes = list(map(_xgboost_nodes, trees))
+    return Trees.of(int(facts["num_feature"]), nodes, base, link, rounds=True)
 
 
 def _xgboost_nodes(tree: dict[str, Any]) -> Nodes:
@@ -146,7 +147,7 @@ def _xgboost_nodes(tree: dict[str, Any]) -> Nodes:
         np.array(tree["left_children"]),
         np.array(tree["right_children"]),
         np.array(tree["split_indices"]),
-        before_rounding(np.nextafter(conditions, np.float32("-inf"))),  # its rule is <
+        np.nextafter(conditions, np.float32("-inf")),  # its rule is <
         np.array(tree["default_left"]),
         conditions,
     )
@@ -155,7 +156,7 @@ def _xgboost_nodes(tree: dict[str, Any]) -> Nodes:
 def from_catboost(model: Any) -> Trees:
     with tempfile.TemporaryDirectory() as folder:
         model.save_model(str(path := Path(folder, "model.json")), "json")
-        content = json.loads(path.read_bytes())
+        content = from_json(path.read_bytes())
     loss = model.get_all_params().get("loss_function", "RMSE").partition(":")[0]
     _refuse(set(content["features_info"]) != {"float_features"}, "features that are no numbers")
     scale, biases = content["scale_and_bias"]
@@ -169,14 +170,14 @@ def from_catboost(model: Any) -> Trees:
             left,
             right,
             feature,
-            before_rounding(borders.astype(np.float32)),
+            borders.astype(np.float32),
             missing_left[feature],
             scale * value,
         )
         for left, right, feature, borders, value in trees
     ]
     link = "exp" if loss in ("Poisson", "Tweedie") else "identity"
-    return Trees.of(len(features), nodes, sum(biases), link)
+    return Trees.of(len(features), nodes, sum(biases), link, rounds=True)
 
 
 def _symmetric_nodes(tree: dict[str, Any]) -> tuple[np.ndarray, ...]:

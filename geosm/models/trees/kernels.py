@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from geosm.core.compiling import kernel
+from geosm.core.compiling import inlined, kernel
 
-_CACHED_ROWS = 2048
+_CACHED_ROWS = 1024
+_HIGHEST = np.uint64(0xFFFF_FFFF << 32)
 
 
 @kernel
@@ -67,39 +68,86 @@ def leaf_ranges(children: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return ranges, depth
 
 
+@inlined
+def _key(value: float) -> np.uint64:
+    """In its upper half, an integer that sorts as the float32 does."""
+    bits = np.int64(np.float32(value + np.float32(0)).view(np.int32))  # the sum turns -0 into 0
+    return np.uint64(bits ^ (bits >> 31 | 1 << 31)) << np.uint64(32)
+
+
+@kernel
+def in_pairs(
+    roots: np.ndarray,
+    children: np.ndarray,
+    starts: np.ndarray,
+    thresholds: np.ndarray,
+    features: np.ndarray,
+    shift: int,
+    leaves: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes of `Walked`, and the value of each that is a leaf."""
+    nodes = np.empty(2 * len(children) + len(roots), np.uint64)
+    values, links = np.zeros(len(nodes)), children.reshape(-1)
+    for tree, root in enumerate(roots):
+        first = starts[tree]
+        for place in range(2 * (starts[tree + 1] - first) + 1):
+            at, node = 2 * first + tree + place, links[2 * first + place - 1] if place else root
+            if node < 0:
+                nodes[at], values[at] = _HIGHEST | np.uint64(place << shift), leaves[~node]
+            else:
+                left = 2 * (node - first) + 1
+                nodes[at] = _key(thresholds[node]) | np.uint64(left << shift | features[node])
+    return nodes, values
+
+
+@inlined
+def _step(
+    nodes: np.ndarray, at: np.uint64, keys: np.ndarray, row: np.uint64, shift: np.uint64
+) -> np.uint64:
+    node = nodes[at]
+    feature = node & ((np.uint64(1) << shift) - np.uint64(1))
+    return ((node & ~_HIGHEST) >> shift) + np.uint64(keys[feature + row] > node)
+
+
 @kernel
 def walk(
     x: np.ndarray,
-    roots: np.ndarray,
-    splits: np.ndarray,
-    leaves: np.ndarray,
     missing: bool,
+    starts: np.ndarray,
+    all_nodes: np.ndarray,
+    feature_bits: int,
+    all_values: np.ndarray,
     total: np.ndarray,
 ) -> None:
-    """Rows take each step together and without a branch, so that their waits for memory overlap.
-
-    Those still on their way are listed as row × 2³² + split.
-    """
-    flat, stride = x.reshape(-1), np.uint64(x.shape[1])
-    ahead, behind = np.empty(_CACHED_ROWS, np.uint64), np.empty(_CACHED_ROWS, np.uint64)
-    ends, half = np.empty(_CACHED_ROWS, np.int32), np.uint64(32)
+    """Eight rows step together and without a branch, so that their waits for memory overlap."""
+    inputs, shift = len(x), np.uint64(feature_bits)
+    tile = np.zeros((_CACHED_ROWS // 8, inputs * (1 + missing), 8), np.uint64)
+    sums, flat = np.empty((len(tile), 8)), tile.reshape(-1)
     for top in range(0, len(total), _CACHED_ROWS):
-        values, sums = flat[top:], total[top : top + _CACHED_ROWS]
-        for root in roots:
-            for at in range(len(sums)):
-                behind[at], ends[at] = np.uint64(at) << half | np.uint32(root), root
-            walking = np.uint64(len(sums) if root >= 0 else 0)
-            while walking:
-                going = np.uint64(0)
-                for entry in behind[:walking]:
-                    row, split = entry >> half, splits[np.uint32(entry)]
-                    value = values[split.feature * stride + row]
-                    right = value > split.threshold
-                    if missing:
-                        right |= (value != value) & split.missing_right
-                    ends[row] = child = split.to[np.uint64(right)]
-                    ahead[going] = row << half | np.uint32(child)
-                    going += np.uint64(child >= 0)
-                ahead, behind, walking = behind, ahead, going
-            for at in range(len(sums)):
-                sums[at] += leaves[np.uint32(~ends[at])]
+        count = min(_CACHED_ROWS, len(total) - top)
+        for feature in range(inputs):
+            for row, value in enumerate(x[feature, top : top + count]):
+                key, is_number = _key(value), value == value
+                tile[row >> 3, feature, row & 7] = key if is_number else np.uint64(0)
+                if missing:
+                    tile[row >> 3, inputs + feature, row & 7] = key if is_number else _HIGHEST
+        sums[:] = 0
+        for start in starts:
+            nodes, values = all_nodes[start:], all_values[start:]
+            for group in range((count + 7) // 8):
+                keys = flat[group * tile.shape[1] * 8 :]
+                a = b = c = d = e = f = g = h = np.uint64(0)
+                before, now = np.uint64(1), np.uint64(0)
+                while now != before:
+                    a = _step(nodes, a, keys, np.uint64(0), shift)
+                    b = _step(nodes, b, keys, np.uint64(1), shift)
+                    c = _step(nodes, c, keys, np.uint64(2), shift)
+                    d = _step(nodes, d, keys, np.uint64(3), shift)
+                    e = _step(nodes, e, keys, np.uint64(4), shift)
+                    f = _step(nodes, f, keys, np.uint64(5), shift)
+                    g = _step(nodes, g, keys, np.uint64(6), shift)
+                    h = _step(nodes, h, keys, np.uint64(7), shift)
+                    before, now = now, a + b + c + d + e + f + g + h
+                for row, leaf in enumerate((a, b, c, d, e, f, g, h)):
+                    sums[group, row] += values[leaf]
+        total[top : top + count] += sums.reshape(-1)[:count]

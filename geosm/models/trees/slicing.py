@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _MOST_CONDITIONS = 40_000  # 64 bytes each, which must stay near the processor
 _SPARE = 128  # a permutation reads this far, whatever its table's size
 # Measured cycles for each row.
-_PER_SPLIT, _PER_LEVEL, _PER_PIECE, _PER_WALKED_STEP = 0.012, 0.5, 0.4, 3
+_PER_SPLIT, _PER_LEVEL, _PER_PIECE, _PER_WALKED_STEP = 0.012, 0.5, 0.4, 3.5
 
 
 @dataclass(frozen=True, eq=False)

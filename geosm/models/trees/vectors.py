@@ -18,6 +18,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 PERMUTES = "+avx512vbmi," in cpu_target.target_context.codegen().magic_tuple()[2] + ","
 
 _I1, _I32 = ir.IntType(1), ir.IntType(32)
+_intrinsic: Callable[[Any], Any] = intrinsic  # callers leave out the first argument
 
 
 class Vector(types.Type):
@@ -31,10 +32,6 @@ class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Vector) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
         super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
-
-
-def _intrinsic(typer: Callable[..., Any]) -> Any:
-    return intrinsic(typer)
 
 
 def _define(operation: Callable[..., Any], for_integers: str, for_floats: str = "") -> None:
