@@ -90,7 +90,7 @@ def sample(
         raise InputError(f"{taken[0]} is a column of the table itself. Rename that variable.")
     steps = in_period(passes, time)
     moisture, has_reading = (found[steps] for found in network.readings_at(lead, hours))
-    lead, times = lead.isel(time=steps), passes[steps]
+    lead, times = lead.coords.to_dataset().isel(time=steps), passes[steps]
     flat = [name for name in variables_for(wanted) if "x" not in sources.homes[name][name].dims]
     groups = sources.grouped(name for name in variables_for(wanted) if name not in flat)
     inside = network.on(grid, "the cube")
