@@ -1,10 +1,11 @@
 """Sampling and training, on simulated stations.
 
-python benchmarks/learning.py SCRATCH [sampling] [stacking] [sizes] [interfaces]
+python benchmarks/learning.py SCRATCH [sizes] [reading] [sampling] [stacking] [interfaces]
 """
 
 import shutil
 import time
+from functools import partial
 
 from timing import THREADS, fresh, header, main, measured, race, row  # sets the threads, so first
 
@@ -45,6 +46,19 @@ def sel_loop(s1, stations):
         near = {"direction": "nearest", "tolerance": pd.Timedelta("3h")}
         tables.append(pd.merge_asof(passes, readings[["time", "moisture"]], "time", **near))
     return pd.concat(tables)
+
+
+def reading(scratch):
+    header("Readings in a CSV file", "read_stations (s)", "pandas.read_csv (s)", "Ratio")
+    for rows in (200_000, 2_000_000):
+        site, hours = np.divmod(np.arange(rows), 20_000)
+        rng, path = np.random.default_rng(0), scratch / "readings.csv"
+        columns = {"site": site, "time": pd.Timestamp("2020") + pd.to_timedelta(hours, "h")}
+        columns |= {"lon": 10 + site / 64, "lat": 50 + site / 64, "depth": 5}
+        columns |= {"sm": rng.uniform(0.05, 0.5, rows), "temp": rng.normal(10, 5, rows)}
+        pd.DataFrame(columns).round({"sm": 4, "temp": 2}).to_csv(path, index=False)
+        ours, bare = race(partial(geosm.read_stations, path), partial(pd.read_csv, path), repeats=2)
+        row(f"{rows:,}", ours, bare, f"{ours / bare:.1f}")
 
 
 def sampling(scratch):
@@ -142,4 +156,4 @@ def interfaces(scratch):
 
 
 if __name__ == "__main__":
-    main(__doc__, sizes, sampling, stacking, interfaces)
+    main(__doc__, sizes, reading, sampling, stacking, interfaces)
