@@ -244,8 +244,10 @@ def _compute(
     run = f"measure-{uuid.uuid4().hex}"
     shared = DataNode(f"summary-{run}", summary)
     tasks = []
-    # The largest come first, so that no thread is left with one at the end.
-    for position, _, window in sorted(stage, key=lambda block: -math.prod(shape_of(block[2]))):
+    # The largest come first, so that no thread is left with one at the end. A window's dates follow
+    # each other, so that the inputs that they share are soon let go.
+    in_order = sorted(stage, key=lambda block: (-math.prod(shape_of(block[2])), block[0][1:]))
+    for position, _, window in in_order:
         if position not in stage.notes:
             block = gathered({name: (a.name, *position[-a.ndim :]) for name, a in arrays.items()})
             tasks.append(Task((run, *position), _measure, block, shared.ref(), window))
