@@ -79,7 +79,7 @@ def _network(kind: str, seed: int, rows: int) -> Any:
 # Each takes a seed and the table's rows, or 0 if they are unknown.
 LEARNERS: dict[str, Callable[[int, int], Any]] = {
     "rf": partial(_forest, RandomForestRegressor, n_estimators=200, max_features=0.5),
-    "extra-trees": partial(_forest, ExtraTreesRegressor, n_estimators=100),
+    "extra-trees": partial(_forest, ExtraTreesRegressor, n_estimators=64, max_features=10),
     "lightgbm": partial(_lightgbm, learning_rate=0.03, subsample=0.8),
     "extra-boosting": partial(_lightgbm, learning_rate=0.1, num_leaves=24, extra_trees=True),
     "xgboost": _xgboost,
