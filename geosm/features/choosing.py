@@ -10,12 +10,10 @@ import numpy as np
 import xarray as xr
 
 from geosm.core import encodings
-from geosm.core.errors import InputError
 from geosm.core.options import names_in
-from geosm.core.variables import OPTICAL_BANDS
 from geosm.features.sources import Sources, steps_at
+from geosm.features.spelling import spelt_as
 from geosm.io.recipes import Ingredient
-from geosm.io.tables.names import key, split_unit
 from geosm.optical.formulas import INDICES, bands_for, compute_indices, index_names
 from geosm.optical.series import MAX_GAP, fill_series
 
@@ -64,24 +62,6 @@ def chosen(
         return {name: offers[name] for name in (*names, *_ENCODINGS)}
     cure = "Add a cube that holds each under that name (--layer NAME=FILE)."
     return {name: offers[name] for name in spelt_as(offers, names_in(features), cure)}
-
-
-def spelt_as(offers: Mapping[str, Ingredient], asked: list[str], cure: str) -> list[str]:
-    """The offers that these names mean, whatever their case, spacing or unit; B4 is red."""
-    spellings = {
-        key(f"b{zero}{code[1:]}"): band
-        for band, code in OPTICAL_BANDS.items()
-        for zero in ("", "0")
-    }
-    # A cube's own variable comes before what could be computed under the same name.
-    spellings |= {key(split_unit(name)[0]): name for name in reversed(list(offers))}
-    spellings |= {key(name): name for name, one in offers.items() if one.origin == "station"}
-    names = [n if n in offers else spellings.get(key(split_unit(n)[0]), n) for n in asked]
-    if missing := [name for name, own in zip(asked, names, strict=True) if own not in offers]:
-        raise InputError(
-            f"The inputs lack {', '.join(missing)}. They give {', '.join(offers)}. {cure}"
-        )
-    return names
 
 
 def variables_for(features: Mapping[str, Ingredient]) -> list[str]:

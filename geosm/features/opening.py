@@ -5,27 +5,41 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
 from geosm.core.errors import InputError, OptionError
-from geosm.core.grid import coords_of, grid_of
+from geosm.core.grid import (
+    coarsened,
+    coords_of,
+    cropped,
+    footprint,
+    grid_of,
+    hull,
+    placement,
+    whole,
+)
 from geosm.core.options import take
 from geosm.core.periods import Period, limits_of
+from geosm.features.spelling import stem
 from geosm.io.areas import Area
 from geosm.io.catalog import Catalog
 from geosm.io.cubes import arrays_of
+from geosm.io.headers import bands_in
 from geosm.io.inspection import LOADERS, layers_named
 from geosm.io.layers import open_static
 from geosm.io.map_reading import holds_maps, open_maps
+from geosm.io.paths import find_rasters
 from geosm.io.remote.finding import is_remote
+from geosm.io.target import choose_target
 from geosm.optical.series import MAX_GAP
 from geosm.terrain.attributes import terrain_attributes
 
 SHORT_NAMES = {"s1": "sentinel-1", "s2": "sentinel-2", "dem": "dem", "canopy": "canopy"}
-_DRAINAGE = {"filled_elevation", "flow_accumulation", "wetness_index"}
+_TERRAIN = {"slope", "aspect", "filledelevation", "flowaccumulation", "wetnessindex"}
 
 
 @dataclass
@@ -53,24 +67,41 @@ class Inputs:
         folders = list(filter(holds_maps, self.sources))
         cubes = [open_maps(folder) for folder in folders]
         like = cubes[0] if cubes and resolution is None else None
+        derived = _TERRAIN & set(map(stem, features)) - set(map(stem, self.layers))
+        uncut = None  # opens the grid as it is without `aoi`
         for short, sources in self._by_loader(folders).items():
             options: dict[str, Any] = (
                 {"like": like} if like is not None else {"resolution": resolution}
             )
             options |= {"aoi": aoi, **self.shared, **self.reading.get(short, {})}
-            if is_remote(sources, Catalog(SHORT_NAMES[short], self.shared.get("catalog"))):
+            remote = is_remote(sources, Catalog(SHORT_NAMES[short], self.shared.get("catalog")))
+            if remote:
                 options["aoi"] = remote_aoi if aoi is None else aoi
                 options["time"] = {"s1": remote_time, "s2": _widened(remote_time)}.get(short)
+            elif like is None and aoi is not None:
+                uncut = partial(_loaded, short, sources, options | {"aoi": None})
             cube = _loaded(short, sources, options)
             like = cube if like is None else like
-            if short == "dem" and {"slope", "aspect", *_DRAINAGE} & set(features):
-                cube = terrain_attributes(cube, hydrology=bool(_DRAINAGE & set(features)))
+            if short == "dem" and derived:
+                # Slopes and drainage depend on the ground beyond an outline.
+                if aoi is not None and not remote:
+                    wide = grid = grid_of(like)
+                    if uncut:
+                        wide = cropped(grid, hull([whole(grid), footprint(grid_of(uncut()), grid)]))
+                    options |= {"aoi": None, "resolution": None, "like": wide}
+                    cube = _loaded(short, sources, options)
+                cube = terrain_attributes(cube, hydrology=bool(derived - {"slope", "aspect"}))
+                rows, columns = placement(grid_of(like), grid_of(cube)) or whole(grid_of(cube))
+                cube = cube.isel(y=rows, x=columns).drop_vars(self.layers, errors="ignore")
             cubes.append(cube)
-        if not cubes:
+        if not cubes and not self.layers:
             raise OptionError(
-                "Give at least one source: Sentinel-1, Sentinel-2 or a folder of maps."
+                "Give at least one source: Sentinel-1, Sentinel-2, a folder of maps or a --layer."
             )
-        like = cubes[0] if like is None else like
+        if like is None:
+            like = (
+                cubes[0] if cubes else _own_grid(next(iter(self.layers.values())), aoi, resolution)
+            )
         return cubes + [_layer(name, path, like) for name, path in self.layers.items()]
 
     def _by_loader(self, folders: list[str]) -> dict[str, list[str]]:
@@ -100,6 +131,12 @@ def _loaded(short: str, sources: list[str], options: dict[str, Any]) -> xr.Datas
         raise type(error)(f"{error} {hint}") from None
 
 
+def _own_grid(path: str, aoi: Area, resolution: float | str | None) -> xr.Dataset:
+    sources = [band.source for file in find_rasters(path) for band in bands_in(file)]
+    target = choose_target(sources, aoi, resolution)
+    return xr.Dataset(coords=coords_of(coarsened(target.pixels, target.factor)))
+
+
 def _layer(name: str, path: str, like: xr.Dataset) -> xr.Dataset:
-    reader = open_static(path, grid := grid_of(like), name).reader
+    reader = open_static(path, grid := grid_of(like), name.lower()).reader
     return xr.Dataset({name: (("y", "x"), arrays_of(reader)["values"][0])}, coords_of(grid, like))

@@ -11,8 +11,9 @@ import numpy as np
 from geosm.core import encodings
 from geosm.core.errors import InputError, OptionError, RecordError, warn
 from geosm.core.periods import span_of
-from geosm.features.choosing import Gaps, offered, spelt_as, variables_for
-from geosm.features.sources import Sources
+from geosm.features.choosing import Gaps, offered, variables_for
+from geosm.features.sources import Sources, check_decibels
+from geosm.features.spelling import COMPUTED, plain, spelt_as, unit_in
 from geosm.io.recipes import Ingredient, Recipe
 from geosm.models.features import Feature
 from geosm.optical.formulas import INDICES
@@ -43,16 +44,26 @@ class Request:
         sources = Sources.of(cubes)
         if recipe and recipe.reference_period and any(one.name == "saturation" for one in features):
             sources = _with_saturation(sources, recipe.reference_period)
-        offers = offered(sources, {}, fills_optical=recipe is not None)
+        asked = [feature.name for feature in features]
+        learnt = {n: one for n, one in recipe.features.items() if n in asked} if recipe else {}
+        offers = _as_sampled(offered(sources, {}, recipe is not None), learnt, sources)
         offers |= dict.fromkeys(constants, Ingredient(origin="station"))
-        names = spelt_as(offers, [feature.name for feature in features], _CURE)
+        names = spelt_as(offers, asked, _CURE)
         if unused := [name for name in constants if name not in names]:
             raise OptionError(f"The model has no feature {unused[0]}; it has {', '.join(names)}.")
         wanted, inputs, numbers = {}, [], dict[str, float]()
         for name, feature in zip(names, features, strict=True):
-            learnt = recipe.features.get(feature.name) if recipe else None
-            wanted[name] = _as_learnt(name, offers[name], learnt, sources)
-            feature.check_units(wanted[name].units)
+            if (first := asked[names.index(name)]) != feature.name:
+                raise InputError(
+                    f"The model's {first} and {feature.name} would both be {name}. Give each "
+                    "under its exact name."
+                )
+            wanted[name] = _as_learnt(name, offers[name], learnt.get(feature.name))
+            _check_units(feature, name, wanted[name].units)
+            if feature.low < 0 and wanted[name].origin in ("pass", "static"):
+                layer = sources.homes[name][name]
+                if layer.chunks is None:  # a lazy one is not read for this; `outside` marks it
+                    check_decibels(layer, layer.to_numpy())
             fixed = _fixed(feature, name, constants)
             inputs += list(fixed) or [name]
             numbers |= fixed
@@ -92,13 +103,32 @@ def _with_saturation(sources: Sources, period: tuple[str, str]) -> Sources:
     return sources.with_saturation(period)
 
 
-def _as_learnt(
-    name: str, offer: Ingredient, learnt: Ingredient | None, sources: Sources
-) -> Ingredient:
+def _as_sampled(
+    offers: dict[str, Ingredient], learnt: Mapping[str, Ingredient], sources: Sources
+) -> dict[str, Ingredient]:
+    """What the table computed is computed again, and nothing else that it or a cube held."""
+    read = {plain(name) for name, one in learnt.items() if one.origin not in COMPUTED}
+    read |= set(map(plain, sources.homes))
+    computed = {
+        name: one
+        for name, one in learnt.items()
+        if one.origin in COMPUTED
+        and (one.origin != "index" or set(INDICES[name].bands) <= set(sources.homes))
+    }
+    kept = {n: one for n, one in offers.items() if one.origin not in COMPUTED or n not in read}
+    return kept | computed
+
+
+def _check_units(feature: Feature, name: str, units: str | None) -> None:
+    if plain(name) != plain(feature.name):  # matched without the units in their brackets
+        feature = feature.model_copy(update={"units": feature.units or unit_in(feature.name)})
+        units = units or unit_in(name)
+    feature.check_units(units)
+
+
+def _as_learnt(name: str, offer: Ingredient, learnt: Ingredient | None) -> Ingredient:
     if learnt is None or offer.origin == "station":
         return offer
-    if learnt.origin == "index" and set(INDICES[name].bands) <= set(sources.homes):
-        return learnt
     if learnt.made and offer.made:
         if learnt.made.get("composite") != offer.made.get("composite"):
             raise InputError(f"Only one of the model's {name} and this one is a monthly composite.")

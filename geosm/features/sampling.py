@@ -12,14 +12,14 @@ from odc.geo import CRS
 from scipy.spatial import KDTree
 
 from geosm.core import encodings
-from geosm.core.errors import InputError, RecordError, UnitsError, warn
+from geosm.core.errors import InputError, RecordError, warn
 from geosm.core.executor import Executor
 from geosm.core.grid import grid_of, pixel_side
 from geosm.core.periods import Period, in_period, span_of
 from geosm.core.tally import counted, kept_rows
 from geosm.features.choosing import Gaps, at_dates, chosen, indices_of, offered, variables_for
 from geosm.features.position import Positions
-from geosm.features.sources import Sources
+from geosm.features.sources import Sources, check_decibels
 from geosm.io.points import pixel_positions, values_at
 from geosm.io.recipes import Recipe
 from geosm.io.stations.matching import TOLERANCE, Network, hours_from
@@ -109,7 +109,7 @@ def sample(
     place = longitude, network.latitude
     for cube in groups:
         for name, found in values_at(cube, *place, buffer, executor, progress).items():
-            _check_decibels(cube[name], found)
+            check_decibels(cube[name], found)
             values[name] = at_dates(found, cube, offers[name], times, Gaps(method, max_gap))
     for name in flat:
         cube = sources.homes[name]
@@ -152,15 +152,6 @@ def sample(
     table = pd.DataFrame(cells, copy=False)
     table.attrs = {"recipe": recipe.model_dump(mode="json"), "dropped": dropped}
     return table
-
-
-def _check_decibels(layer: xr.DataArray, values: np.ndarray) -> None:
-    unlabelled = layer.name in ("vv", "vh") and "units" not in layer.attrs
-    if unlabelled and (values > 0).any() and not (values < 0).any():
-        raise UnitsError(
-            f"{layer.name} must be in dB, and has no unit and no negative value. Use "
-            "10 * log10(power), or if it is in dB, set attrs['units'] = 'dB'."
-        )
 
 
 def _frost(weather: Any, lead: xr.Dataset, network: Network) -> np.ndarray:

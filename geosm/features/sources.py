@@ -106,6 +106,8 @@ def steps_at(times: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 def _cube(cube: Any, name: str) -> xr.Dataset:
     if isinstance(cube, str | PathLike):
         name, cube = str(cube), open_maps(cube)  # type: ignore[arg-type]
+    if isinstance(cube, xr.DataArray) and "band" in cube.dims:
+        cube = _by_band(cube)
     if isinstance(cube, xr.DataArray):
         if cube.name is None:
             raise InputError(f"{name} has no name. Give it its feature's with .rename('sand').")
@@ -113,7 +115,8 @@ def _cube(cube: Any, name: str) -> xr.Dataset:
     if not isinstance(cube, xr.Dataset):
         raise InputError(f"{name} must be an xarray Dataset, and is a {type(cube).__name__}.")
     if "time" in cube.coords and "time" not in cube.dims:
-        cube = cube.expand_dims("time") if set(cube) & set(_BY_PASS) else cube.drop_vars("time")
+        is_pass = any(str(key).lower() in _BY_PASS for key in cube)
+        cube = cube.expand_dims("time") if is_pass else cube.drop_vars("time")
     cube = conform(cube.squeeze([d for d in cube.dims if d == "band" and cube.sizes[d] == 1]), name)
     maps = [str(key) for key, layer in cube.items() if layer.dims[-2:] == ("y", "x")]
     flat = [str(key) for key, layer in cube.items() if layer.dims in ((), ("time",))]
@@ -128,6 +131,26 @@ def _cube(cube: Any, name: str) -> xr.Dataset:
         if key in ("vv", "vh") and units and unit_kind(str(units)) != DECIBELS:
             raise UnitsError(f"{key} must be in dB, and is in {units!r}. Use 10 * log10(power).")
     return cube[maps + flat].assign_coords(x=cube["x"], y=cube["y"])
+
+
+def _by_band(stack: xr.DataArray) -> xr.Dataset | xr.DataArray:
+    """rioxarray lists the names of several bands as their `long_name`."""
+    if not isinstance(names := stack.attrs.get("long_name"), tuple) or len(names) != len(
+        stack["band"]
+    ):
+        return stack
+    return xr.Dataset(
+        {name: stack.isel(band=at, drop=True) for at, name in enumerate(names) if name}
+    )
+
+
+def check_decibels(layer: xr.DataArray, values: np.ndarray) -> None:
+    unlabelled = str(layer.name).lower() in ("vv", "vh") and "units" not in layer.attrs
+    if unlabelled and (values > 0).any() and not (values < 0).any():
+        raise UnitsError(
+            f"{layer.name} must be in dB, and has no unit and no negative value. Use "
+            "10 * log10(power), or if it is in dB, set attrs['units'] = 'dB'."
+        )
 
 
 def _same_layer(first: xr.DataArray, second: xr.DataArray) -> bool:

@@ -48,6 +48,7 @@ class Application:
     calibration: Calibration | None
     dtype: np.dtype
     allow_missing: bool
+    measured: list[int]  # the inputs that come from maps, of which a pixel needs at least one
 
     def outputs(self, dates: int) -> dict[str, Output]:
         names = ["moisture", *["moisture_lower", "moisture_upper"] * bool(self.calibration)]
@@ -113,7 +114,7 @@ class Application:
         )
         kernels.screen(x, *self._ranges, valid, outside)
         if self.allow_missing:
-            valid = ~np.isnan(x[self._mapped_inputs]).all(axis=0)
+            valid = ~np.isnan(x[self.measured or slice(None)]).all(axis=0)
         valid = valid.reshape(wanted.shape) & wanted
         if valid.all():
             out["moisture"][...] = self.predictor.predict(x.T).reshape(valid.shape)
@@ -129,10 +130,6 @@ class Application:
     @cached_property
     def _bands(self) -> list[str]:
         return bands_for(self.indices)
-
-    @cached_property
-    def _mapped_inputs(self) -> list[bool]:
-        return [name not in (*self.numbers, *POSITION) for name in self.inputs]
 
     @cached_property
     def _ranges(self) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ import xarray as xr
 from dask.base import tokenize
 
 from geosm.core.blocks import Block
-from geosm.core.errors import InputError
+from geosm.core.errors import InputError, OptionError
 from geosm.core.grid import Window, cropped, grid_of, shape_of
 from geosm.core.options import take
 from geosm.core.periods import hull_of, span_of
@@ -72,7 +72,7 @@ class ModelSummary:
         tables = dict(zip(("catchment", "zones"), self.means.tables(stage), strict=True))
         for name, table in tables.items():
             if table is not None:
-                table.rename(columns={"mean_outside": "outside_fraction"}, inplace=True)
+                tables[name] = table = table.rename(columns={"mean_outside": "outside_fraction"})
                 write_table(table, folder / f"{name}.csv")
         self.catchment = tables["catchment"]
         picture = folder / "quicklook.png"
@@ -98,11 +98,13 @@ def map_model(
     polygons = None if aoi is None else read_polygons(aoi)
     references = model.recipe.reference_period if model.recipe else None
     period = hull_of([*time, *[references] * bool(references)]) if time else None
-    names = [name.lower() for name in model.features]
+    names = model.features
     cubes = inputs.open(names, resolution, polygons, None, period)
     maps = predict(model, cubes, time, constants=constants, aoi=polygons, **options)
     lines = [f"{model.name} maps {model.target} from {len(names)} features.", f"{grid_line(maps)}."]
     if "time" not in maps.dims:
+        if zones is not None:
+            raise OptionError("zones.csv has a row for each date. Give the map's with --time.")
         files = write_maps(maps, folder, **writing)
         return "\n".join([*lines, files_written(files[0].parent, files)])
     grid = grid_of(maps)
@@ -113,7 +115,9 @@ def map_model(
         summary.catchment,
         summary.outside[summary.outside > 0].nlargest(_NAMED_FEATURES),
     )
-    causes = ", ".join(f"{name} {100 * share:.2g} %" for name, share in outside.items())
+    causes = ", ".join(
+        f"{name} {float(f'{100 * share:.2g}'):g} %" for name, share in outside.items()
+    )
     held_out = model.scores.loc["held_out"]
     return "\n".join(
         [

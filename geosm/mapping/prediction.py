@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from geosm.core import encodings
 from geosm.core.blocks import Block, eager_arrays, gathered, lazy_arrays
-from geosm.core.errors import GridError, InputError, OptionError, warn
+from geosm.core.errors import GridError, InputError, warn
 from geosm.core.grid import Window, coords_of, pixel_side, whole
 from geosm.core.periods import in_any_period
 from geosm.core.variables import describe, provenance, same_units
@@ -80,16 +80,14 @@ def predict(
     allow_missing
         Hand NaN and infinities to a regressor that has its own rule for them.
     """
-    adopted = Adopted.of(model, features)
+    adopted = Adopted.of(model, features, allow_missing)
     own = adopted.model
-    if own and allow_missing:
-        raise OptionError("geosm's own models need every feature. Leave allow_missing out.")
     request = Request.of(cubes, adopted.features, own.recipe if own else None, constants or {})
     times, labels = _dates(request, time)
     layers = PixelLayers.of(request.sources, request.variables, times, request.gaps)
     _check_scale(own, pixel_side(layers.grid))
     numbers = request.numbers(times) | layers.series
-    is_double = not own and any(np.result_type(a.dtype, "f4") == "f8" for a in layers.maps.values())
+    kinds = [request.sources.homes[name][name].dtype for name in (*layers.maps, *layers.series)]
     weather = None if weather is None else read_weather(weather, near=layers.grid)
     application = Application(
         predictor=adopted.predictor,
@@ -101,8 +99,11 @@ def predict(
         area=None if aoi is None else outline_in(read_polygons(aoi), layers.grid),
         surroundings=Surroundings.of(layers.grid, times, Thresholds(), water, None, None, weather),
         calibration=_calibration(own, level) if own else None,
-        dtype=np.dtype(np.float64 if is_double else np.float32),
+        dtype=np.result_type(np.float32, *({} if own else set(kinds))),
         allow_missing=allow_missing,
+        measured=[
+            at for at, n in enumerate(request.inputs) if n in (*layers.maps, *request.indices)
+        ],
     )
     if not application.reaches(whole(layers.grid)):
         raise GridError("aoi (--aoi) lies outside the cubes. Check its coordinates and CRS.")
@@ -124,7 +125,7 @@ def _dates(request: Request, time: Any) -> tuple[np.ndarray, dict]:
     if lead is None or (request.takes_any_date and _are_days(time)):
         if time is not None:
             return np.unique(as_times(time, "time (--time)")), {}
-        if set(request.names) & set(encodings.CALENDAR) - set(request.constants):
+        if set(request.names) & set(encodings.CALENDAR) - {*request.constants, *request.variables}:
             raise InputError("The model uses the month, and no cube has dates. Give time (--time).")
         return np.array(["NaT"], "M8[ns]"), {}
     dated = lead.coords.to_dataset().isel(time=in_any_period(lead["time"].to_numpy(), time))

@@ -83,9 +83,10 @@ def draw_model_quicklook(
     kinds = np.r_[0, np.full(len(outside), len(named) + 1)]
     kinds[named + 1] = range(1, len(named) + 1)
     labels = [*map(literal, outside.index[named]), "another"]
+    driest, wettest = (stage.thumbnail("outside", step, stride) for step in steps)
     classes = _Classes(
         "Outside the training range",
-        kinds[stage.thumbnail("outside", steps[1], stride)],
+        kinds[np.where(np.isnan(maps[1]), driest, wettest)],
         [_NONE, *zip(labels, _CAUSE_COLOURS, strict=False)],
     )
     limits = MaxNLocator(4).tick_values(*ends)
@@ -139,7 +140,7 @@ def _draw(
         picture = colours((values - low) / (high - low), bytes=True)
         _show(axes, picture, covered, height / width, f"{word}: {date}")
     scale = figure.add_axes((0.57, 0.5, 0.012, 0.33), xticks=[], yticks=np.linspace(low, high, 3))
-    scale.set_title(series.units, size=10)
+    scale.set_title(series.units, size=10, loc="left")
     scale.imshow(colours(np.linspace(1, 0, 64))[:, None], extent=(0, 1, low, high), aspect="auto")
     scale.yaxis.tick_right()
     _draw_classes(panels[2], classes, covered, height / width)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
@@ -16,7 +18,7 @@ from geosm.core.options import names_in
 from geosm.models.conversion import feature_count, feature_names, predictor_of
 from geosm.models.features import Feature
 from geosm.models.model import Model, load_model
-from geosm.models.predictors import Predictor
+from geosm.models.predictors import Foreign, Predictor
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,13 @@ class Adopted:
     model: Model | None
 
     @classmethod
-    def of(cls, model: Any, features: str | Iterable[str] | None) -> Adopted:
+    def of(cls, model: Any, features: str | Iterable[str] | None, allow_missing: bool) -> Adopted:
         model = load_model(model) if isinstance(model, str | PathLike) else model
         given = None if features is None else names_in(features)
         if isinstance(model, Model):
             _check_order(model.features, given)
+            if allow_missing:
+                raise OptionError("geosm's own models need every feature. Leave allow_missing out.")
             return cls(model.name, model.predictor, model.facts.features, model)
         _check_regressor(model)
         fitted, count = feature_names(model), feature_count(model)
@@ -43,6 +47,11 @@ class Adopted:
                 "features. List them all, in its order, with features=[...]."
             )
         predictor = predictor_of(model, len(names))
+        if allow_missing and not isinstance(predictor, Foreign):
+            # The kernels would take NaN even where the library refuses it.
+            Foreign(model, len(names), "").predict(np.full((1, len(names)), np.nan))
+        if isinstance(predictor, Foreign) and isinstance(model, BaseEstimator):
+            predictor = deepcopy(predictor)  # or fitting it again would change lazy maps
         return cls(type(model).__name__, predictor, [Feature(name=name) for name in names], None)
 
 
@@ -57,10 +66,11 @@ def _check_order(fitted: list[str] | None, given: list[str] | None) -> None:
 def _check_regressor(model: Any) -> None:
     if isinstance(model, type) or not hasattr(model, "predict"):
         raise OptionError(f"model must be a trained model, and is a {type(model).__name__}.")
+    is_estimator = isinstance(model, BaseEstimator)
+    if is_classifier(model) if is_estimator else hasattr(model, "predict_proba"):
+        raise OptionError(f"{type(model).__name__} is a classifier. Give a regressor.")
     try:
-        if isinstance(model, BaseEstimator):
-            if is_classifier(model):
-                raise OptionError(f"{type(model).__name__} is a classifier. Give a regressor.")
+        if is_estimator:
             if hasattr(model, "fit") and type(model).__module__.partition(".")[0] in _CHECKED:
                 check_is_fitted(model)
         elif not getattr(model, "is_fitted", lambda: True)():

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from geosm.core.errors import InputError
 from geosm.models.predictors import Blend, Foreign, Linear, Predictor
 from geosm.models.trees import Trees, importing
 from geosm.models.trees.importing import Inexpressible
@@ -44,13 +45,9 @@ def _pipeline(model: Any) -> Predictor:
     then = predictor_of(last, last.n_features_in_)
     if len(model) == 1:
         return then
-    # Trees take what a sparse matrix leaves out in each library's own way.
-    sparse = any(
-        getattr(step, "sparse_output_", getattr(step, "sparse_output", 0)) for step in model
-    )
-    if sparse or isinstance(then, Foreign):
+    if isinstance(then, Foreign):
         raise Inexpressible(f"a {type(last).__name__}")
-    return Foreign(model[:-1], model.n_features_in_, "a Pipeline", then)
+    return Foreign(model, model.n_features_in_, "a Pipeline", then)
 
 
 def _search(model: Any) -> Predictor:
@@ -91,7 +88,7 @@ def predictor_of(estimator: Any, inputs: int) -> Predictor:
             _try_out(converted, Foreign(estimator, inputs, ""))
     except Inexpressible as error:
         return Foreign(estimator, inputs, f"a {kind.__name__} with {error}")
-    except (AttributeError, LookupError, ValueError):  # a later release may store it otherwise
+    except (AttributeError, LookupError, ValueError, InputError):  # stored otherwise by now
         return Foreign(estimator, inputs, f"a {kind.__name__} of this version")
     return converted
 
@@ -120,4 +117,5 @@ def feature_count(estimator: Any) -> int | None:
     for attribute in ("n_features_in_", "num_feature", "num_features"):
         if count := getattr(estimator, attribute, None):
             return count() if callable(count) else count
-    return None
+    names = getattr(estimator, "feature_names_", None)  # all that CatBoost's files keep
+    return None if names is None else len(names)

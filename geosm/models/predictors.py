@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -101,7 +102,7 @@ class Blend:
 class Foreign:
     """An estimator that only its own library can run, and that geosm cannot store.
 
-    With `then`, it is the steps of a pipeline before its last, which `then` stands for.
+    With `then`, it is a pipeline, whose last step `then` stands for.
     """
 
     estimator: Any
@@ -109,18 +110,63 @@ class Foreign:
     reason: str
     then: Predictor | None = None
 
+    def __dask_tokenize__(self) -> str:
+        """Its code may have changed since an interrupted run, which no pickle shows."""
+        return uuid.uuid4().hex
+
     def predict(self, x: np.ndarray) -> np.ndarray:
-        estimator, names = self.estimator, getattr(self.estimator, "feature_names_in_", None)
-        rows = x if names is None else pd.DataFrame(x, columns=names, copy=False)
-        if self.then:
-            found = estimator.transform(rows)
-            return self.then.predict(np.asarray(found.toarray() if issparse(found) else found))
-        if hasattr(estimator, "inplace_predict"):  # XGBoost's own predict wants a DMatrix
-            found = estimator.inplace_predict(x, validate_features=False)
-        else:
-            found = estimator.predict(rows)
+        try:
+            found = self._predicted(x)
+        except Exception as error:
+            raise InputError(
+                f"The {type(self.estimator).__name__} cannot predict from these pixels: {error}"
+            ) from error
         if np.size(found) != len(x):
             raise InputError(
                 f"The model must give one number for a row, and gave {np.shape(found)[1:]}."
             )
         return np.ravel(found).astype(np.float64)
+
+    def _predicted(self, x: np.ndarray) -> Any:
+        estimator, names = self.estimator, getattr(self.estimator, "feature_names_in_", None)
+        rows = x if names is None else pd.DataFrame(x, columns=names, copy=False)
+        if self.then:
+            found = estimator[:-1].transform(rows)
+            # Trees take what a sparse matrix leaves out in each library's own way.
+            if issparse(found):
+                return estimator[-1].predict(found)
+            return self.then.predict(np.asarray(found))
+        library = type(estimator).__module__.partition(".")[0]
+        return _CALLS[library](estimator, rows) if library in _CALLS else estimator.predict(rows)
+
+
+def _no_pandas_categories(found: object) -> None:
+    if found:
+        raise ValueError(
+            "it was fitted on pandas categories, and would take classes for their positions. Fit "
+            "it on the numbers that the raster holds, and declare those as categorical."
+        )
+
+
+def _lightgbm(model: Any, x: Any) -> np.ndarray:
+    _no_pandas_categories(getattr(model, "booster_", model).pandas_categorical)
+    return model.predict(x)
+
+
+def _xgboost(model: Any, x: Any) -> np.ndarray:
+    from xgboost import DMatrix
+
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    types = booster.feature_types
+    _no_pandas_categories("c" in (types or ()) and booster.feature_names)
+    rows = DMatrix(x, feature_types=types, enable_categorical=True) if model is booster else x
+    return model.predict(rows, validate_features=False)
+
+
+def _catboost(model: Any, x: Any) -> np.ndarray:
+    classes = dict.fromkeys(model.get_cat_feature_indices(), np.int64)
+    rows = pd.DataFrame(np.asarray(x)).astype(classes)
+    return model.predict(rows.set_axis(model.feature_names_, axis=1))
+
+
+_CALLS = {"lightgbm": _lightgbm, "xgboost": _xgboost, "catboost": _catboost}

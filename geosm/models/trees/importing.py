@@ -83,8 +83,10 @@ def _sklearn_nodes(tree: Any, weight: float) -> Nodes:
 
 
 def from_lightgbm(model: Any) -> Trees:
+    booster = getattr(model, "booster_", model)
+    _refuse(booster.pandas_categorical, "categorical features")
     # `dump_model` is many times slower than this text.
-    text = getattr(model, "booster_", model).model_to_string().partition("\nend of trees")[0]
+    text = booster.model_to_string().partition("\nend of trees")[0]
     head, *blocks = (
         dict(line.partition("=")[::2] for line in block.splitlines())
         for block in text.split("\nTree=")
@@ -128,6 +130,7 @@ def from_xgboost(model: Any) -> Trees:
     link = _XGBOOST_LINKS.get(objective.partition(":")[2], "")
     _refuse(not link, f"the objective {objective}")
     _refuse(booster["name"] != "gbtree", f"the booster {booster['name']}")
+    _refuse("c" in learner["feature_types"], "categorical features")
     _refuse(facts["num_target"] != "1", "several outputs")
     _refuse(is_wrapped and not np.isnan(model.missing), "a number as missing")
     trees = booster["model"]["trees"]
