@@ -18,6 +18,7 @@ from sklearn.svm import SVR
 
 import geosm
 from geosm.cli import main
+from geosm.mapping import quicklook
 
 SHAPE = (12, 15)
 QUIET = {"n_estimators": 8, "n_jobs": 1}
@@ -184,3 +185,16 @@ def test_the_bands_of_one_raster_are_enough(simulated, tmp_path, capsys):
     assert "--time" in capsys.readouterr().err
     command(*words[:-2], "--constant", "twi=50", "--time", "2021-05-01")
     assert "most by TWI 100 %." in capsys.readouterr().out
+
+
+def test_the_quicklook_does_not_call_a_gap_inside_the_range(simulated, tmp_path, monkeypatch):
+    s1 = simulated.s1.isel(time=[0, 1]).copy(deep=True)
+    s1["vv"][0], s1["vv"][1], s1["vv"][1, :5] = -41, -40, np.nan
+    geosm.write_maps(s1, tmp_path / "s1")
+    vv = np.linspace(-15, -5, 100)
+    table = pd.DataFrame({"vv": vv, "moisture": 0.45 + vv / 200, "station": np.arange(100) % 5})
+    model = geosm.train(table, features="vv", model="ridge").save(tmp_path / "m.geosm")
+    drawn, draw = [], quicklook._draw_classes
+    monkeypatch.setattr(quicklook, "_draw_classes", lambda *a: (drawn.append(a[1]), draw(*a)))
+    command("predict", model, tmp_path / "s1", "-o", tmp_path / "out")
+    assert (drawn[0].numbers == 1).all()
