@@ -18,7 +18,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/installed-bench
-	for name in change_detection loading optical terrain learning prediction; do \
+	for name in change_detection loading optical terrain learning prediction placement; do \
 		$(BIN)/python benchmarks/$$name.py $(SCRATCH) || exit; \
 	done
 

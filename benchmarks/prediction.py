@@ -242,9 +242,16 @@ def with_sklearn_raster(model, folder, out):
         )
         for name in model.feature_names_in_
     ]
-    layers = [rioxarray.open_rasterio(path, chunks=(1, 512, 512), lock=False) for path in paths]
+    layers = [
+        rioxarray.open_rasterio(path, chunks={"y": 512, "x": 512}, lock=False) for path in paths
+    ]
     stack = xr.concat(layers, "band").assign_coords(band=model.feature_names_in_).chunk(band=-1)
-    found = FeatureArrayEstimator(model).predict(stack).astype("f4").rio.write_crs(32632)
+    few = table()[:20]
+    peer = FeatureArrayEstimator(LIGHTGBM(n_estimators=1)).fit(
+        few[stack["band"].values], few["moisture"]
+    )
+    peer.wrapped_estimator = model  # it would fit its own again
+    found = peer.predict(stack).astype("f4").rio.write_crs(32632)
     found.compute().rio.to_raster(f"{out}.tif", driver="COG", compress="deflate", level=1)
 
 

@@ -41,6 +41,8 @@ if TYPE_CHECKING:
     from geosm.models.training import compare, train
     from geosm.optical.gaps import fill_gaps
     from geosm.optical.indices import spectral_indices
+    from geosm.placement.interpolation import map_readings
+    from geosm.placement.planning import place_sensors
     from geosm.sar.derived import seasonal_statistics, soil_water_index, volumetric_moisture
     from geosm.sar.detection import change_detection
     from geosm.sar.flags import Flag
@@ -56,11 +58,13 @@ _HOMES = {
     "fill_gaps": "optical.gaps",
     "load_model": "models.model",
     "make_estimator": "models.designs",
+    "map_readings": "placement.interpolation",
     "open_canopy": "io.canopy",
     "open_dem": "io.heights",
     "open_maps": "io.map_reading",
     "open_sentinel1": "io.sentinel1",
     "open_sentinel2": "io.sentinel2",
+    "place_sensors": "placement.planning",
     "predict": "mapping.prediction",
     "read_stations": "io.stations",
     "read_weather": "io.weather",
@@ -98,11 +102,13 @@ __all__ = [
     "fill_gaps",
     "load_model",
     "make_estimator",
+    "map_readings",
     "open_canopy",
     "open_dem",
     "open_maps",
     "open_sentinel1",
     "open_sentinel2",
+    "place_sensors",
     "predict",
     "read_stations",
     "read_weather",

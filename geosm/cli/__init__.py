@@ -9,7 +9,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from geosm.cli import learning  # noqa: F401  (adds its commands)
+from geosm.cli import learning, placing  # noqa: F401  (add their commands)
 from geosm.cli.commands import app
 from geosm.core.errors import GeosmError, GeosmWarning
 

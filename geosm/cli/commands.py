@@ -39,7 +39,7 @@ _MORE = Parameter(group=Group("Further results", sort_key=2))
 def demo(
     folder: Path = Path("geosm-demo"), /, *, seed: int = 0, computing: Computing | None = None
 ) -> None:
-    """Map a simulated catchment from radar, then with a model of its probes, and score both.
+    """Map a simulated catchment from radar and with a model of its probes, and plan sensors.
 
     Parameters
     ----------

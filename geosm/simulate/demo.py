@@ -18,6 +18,7 @@ from geosm.io.map_reading import open_maps
 from geosm.mapping.learning import sample_to_file, train_to_folder
 from geosm.mapping.model_maps import map_model
 from geosm.mapping.retrieval import retrieve
+from geosm.placement.jobs import opened_layers, place_to_folder
 from geosm.simulate.scenes import SimulatedCatchment, catchment
 
 _MAPPED = "2022"
@@ -49,6 +50,7 @@ def run_demo(folder: str | Path, seed: int = 0, **execution: Any) -> Iterator[st
     yield "This catchment is simulated, so its true moisture is known."
     yield from _change_detection(simulated, inputs, Path(folder, "maps"), execution)
     yield from _model(simulated, inputs, Path(folder), execution)
+    yield from _placement(inputs, Path(folder), execution)
     yield "\nExpect larger errors on real ground."
 
 
@@ -80,6 +82,13 @@ def _model(
     yield _command("predict", model, *sources, "-o", maps, time=_MAPPED, **options)
     yield map_model(model, layers, maps, time=[_MAPPED], **options, **execution)
     yield score_against(simulated, open_maps(maps)["moisture"]).text("m3/m3", 3)
+
+
+def _placement(inputs: Path, folder: Path, execution: dict) -> Iterator[str]:
+    sources, plan = (folder / "maps", inputs / "dem.tif"), folder / "plan"
+    yield _command("place", *sources, "-o", plan, min_spacing=500)
+    layers = opened_layers(list(map(str, sources)), (), (), {})
+    yield place_to_folder(*layers, plan, min_spacing=500, **execution)
 
 
 def _areas(inputs: Path) -> dict[str, Any]:

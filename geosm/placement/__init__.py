@@ -1,0 +1,1 @@
+"""Where to put probes in a catchment, how many, and how much that helps."""

@@ -1,0 +1,31 @@
+"""Sites for a GIS, a spreadsheet and a handheld GPS."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from geosm.io.tables import write_table
+
+if TYPE_CHECKING:
+    import geopandas
+
+
+def write_sites(
+    sites: geopandas.GeoDataFrame, alternates: geopandas.GeoDataFrame, stem: Path
+) -> None:
+    for layer, points in (("sites", sites), ("alternates", alternates)):
+        points.to_file(stem.with_suffix(".gpkg"), layer=layer)
+    both = pd.concat([sites, alternates.assign(existing=False)], ignore_index=True)
+    table = pd.DataFrame(both.drop(columns="geometry"))
+    digits = dict.fromkeys(table.select_dtypes(float), 3) | {"latitude": 7, "longitude": 7}
+    write_table(table.round(digits), stem.with_suffix(".csv"))
+    roles = ("instead of " + both["instead_of"].astype("string")).fillna("new site")
+    roles = roles.where(~both["existing"], "existing sensor")
+    described = (
+        roles + ("; " + both["name"]).where(both["name"] != "", "") if "name" in both else roles
+    )
+    waypoints = both[["geometry"]].assign(name=both["site"], desc=described).to_crs(4326)
+    waypoints.to_file(stem.with_suffix(".gpx"), driver="GPX", layer="waypoints")
