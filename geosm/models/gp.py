@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from geosm.models.predictors import closeness
+from geosm.models import kernels
 
 _CACHED_VALUES = 1 << 16
 _MISSING_NOISE = 1e12  # times the variance: a reading so noisy is as good as none
 _SINGLE_NOISE = 1e-3  # of the variance; with less, float32 is too coarse near a point
-_LENGTHS = np.geomspace(0.01, 100, 161)
+_LENGTHS = np.geomspace(0.03, 30, 97)
 JITTER = 1e-10
 
 
@@ -27,16 +29,19 @@ class Kernel:
     shared: float = 0.0
 
     def between(self, points: np.ndarray, others: np.ndarray) -> np.ndarray:
-        kind = points.dtype.type
-        terms = [kind(self.shared) * np.outer(points[:, -1], others[:, -1])] * bool(self.shared)
+        """As (points, others), in the precision of `points`. Quickest for many `others`."""
+        points = np.ascontiguousarray(points)
+        columns, kind = np.ascontiguousarray(others.T, points.dtype), points.dtype.type
+        terms = [np.outer(kind(self.shared) * points[:, -1], columns[-1])] if self.shared else []
         for variance, lengths in zip(self.variances, self.lengths, strict=True):
-            scale = (np.sqrt(0.5) / lengths).astype(kind)
-            terms.append(term := closeness(points * scale, others * scale))
-            term *= kind(variance)
-        return sum(terms[1:], terms[0])
+            if variance:
+                scales = (np.sqrt(0.5) / lengths).astype(kind)
+                term = kernels.exponents(points, columns, scales, np.log(variance))
+                terms.append(np.exp(term, out=term))
+        return reduce(operator.iadd, terms)
 
     def at(self, points: np.ndarray) -> np.ndarray:
-        return self.variances.sum() + self.shared * points[:, -1] ** 2
+        return self.variances.sum() + (self.shared and self.shared * points[:, -1] ** 2)
 
 
 class GaussianProcess:
@@ -84,12 +89,11 @@ class GaussianProcess:
         variance = np.empty((len(whiteners) * spread, len(points)), self._dtype)
         step = max(256, _CACHED_VALUES // len(own))
         for at in (slice(top, top + step) for top in range(0, len(points), step)):
-            block = np.asfortranarray(points[at], self._dtype)
-            covariance = self._kernel.between(own, block)
+            covariance = self._kernel.between(own, block := points[at])
             np.matmul(weights, covariance, out=mean[:, at])
             for whitener, out in zip(whiteners, variance, strict=False):
-                whitened = whitener @ covariance
-                out[at] = self._kernel.at(block) - np.einsum("ij,ij->j", whitened, whitened)
+                out[at] = self._kernel.at(block)
+                kernels.subtract_squares(whitener @ covariance, out[at])
         return mean, np.maximum(variance, 0, out=variance)
 
 

@@ -10,6 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
+from geosm.models import kernels
+
 _TOLERANCE, _MOST_STEPS, _LEAST_VARIANCE = 1e-3, 100, 1e-6  # as in scikit-learn
 _NARROW = 1e-3  # a variance below which float32 is too coarse
 _FIRST_ROWS, _START_ROWS, _START_STEPS = 12_000, 4000, 20
@@ -87,9 +89,9 @@ class MixtureFitter:
         step = _CACHED_VALUES // len(coefficients)
         for block in (terms[:, top : top + step] for top in range(0, rows, step)):
             shares = coefficients @ block
-            shares -= (peaks := shares.max(axis=0))
-            np.exp(np.maximum(shares, -50, out=shares), out=shares)  # denormal numbers are slow
-            shares /= (totals := shares.sum(axis=0))
+            peaks = kernels.lower_by_peaks(shares)
+            totals = np.exp(shares, out=shares).sum(axis=0)
+            shares *= 1 / totals
             moments += shares @ block.T
             likelihood += (peaks + np.log(totals)).sum(dtype=float)
         return moments, likelihood / rows

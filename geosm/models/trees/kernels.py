@@ -4,7 +4,7 @@ import numpy as np
 
 from geosm.core.compiling import inlined, kernel
 
-_CACHED_ROWS = 1024
+_TILE_VALUES = 1 << 20  # so many that fetching a tree from memory costs little for each row
 _HIGHEST = np.uint64(0xFFFF_FFFF << 32)
 
 
@@ -121,10 +121,11 @@ def walk(
 ) -> None:
     """Eight rows step together and without a branch, so that their waits for memory overlap."""
     inputs, shift = len(x), np.uint64(feature_bits)
-    tile = np.zeros((_CACHED_ROWS // 8, inputs * (1 + missing), 8), np.uint64)
+    rows = 8 * (min(len(total), _TILE_VALUES // inputs) // 8 + 1)
+    tile = np.zeros((rows // 8, inputs * (1 + missing), 8), np.uint64)
     sums, flat = np.empty((len(tile), 8)), tile.reshape(-1)
-    for top in range(0, len(total), _CACHED_ROWS):
-        count = min(_CACHED_ROWS, len(total) - top)
+    for top in range(0, len(total), rows):
+        count = min(rows, len(total) - top)
         for feature in range(inputs):
             for row, value in enumerate(x[feature, top : top + count]):
                 key, is_number = _key(value), value == value
