@@ -48,8 +48,6 @@ class Fieldwork:
     "The steepest ground, in degrees."
     min_spacing: float | None = None
     "The least distance between a new sensor and any other, in metres."
-    crs: str | None = None
-    "Of eastings and northings in tables, such as EPSG:32632."
 
 
 @app.command
@@ -61,10 +59,11 @@ def place(
     counts: Annotated[str | None, Parameter(alias="--count")] = None,
     method: str | None = None,
     season: Annotated[list[str] | None, Repeated] = None,
-    stations: Path | None = None,
+    stations: Annotated[list[str] | None, Repeated] = None,
     seed: int | None = None,
     landscape: Landscape | None = None,
     fieldwork: Fieldwork | None = None,
+    reading: Stations | None = None,
     service: Service | None = None,
     computing: Computing | None = None,
 ) -> None:
@@ -87,22 +86,20 @@ def place(
     seed
         Another seed draws other cells, and may give other sites that are as good.
     """
+    from geosm.io.stations import read_stations
     from geosm.placement.jobs import place_to_folder
 
-    landscape = landscape or Landscape()
-    layers, maps = landscape.opened(source, service)
-    if stations and maps is not None:
+    landscape, reading = landscape or Landscape(), reading or Stations()
+    layers, moisture = landscape.opened(source, service)
+    if stations and moisture is not None:
         raise OptionError(
             "Give moisture maps or --stations, not both; or --existing with the maps."
         )
-    options = given(
-        fieldwork, computing, counts=counts, method=method, seed=seed, aoi=landscape.aoi
-    )
-    print(
-        place_to_folder(
-            layers, stations or maps, output, seasons=pairs(season, "--season wet=5-8"), **options
-        )
-    )
+    if stations:
+        moisture = read_stations(stations, **reading.arguments())
+    options = given(fieldwork, computing, counts=counts, method=method, seed=seed)
+    options |= given(aoi=landscape.aoi, crs=reading.crs, seasons=pairs(season, "--season wet=5-8"))
+    print(place_to_folder(layers, moisture, output, **options))
 
 
 @app.command
@@ -132,12 +129,10 @@ def interpolate(
     time
         The days to map, such as 2018-01/2018-04.
     """
+    from geosm.io.stations import read_stations
     from geosm.placement.jobs import interpolate_to_folder
 
-    landscape, probes = landscape or Landscape(), (reading or Stations()).arguments()
+    landscape = landscape or Landscape()
+    readings = read_stations(stations, **(reading or Stations()).arguments())
     options = given(storage, computing, time=time, aoi=landscape.aoi)
-    print(
-        interpolate_to_folder(
-            stations, probes, *landscape.opened(source, service), output, **options
-        )
-    )
+    print(interpolate_to_folder(readings, *landscape.opened(source, service), output, **options))

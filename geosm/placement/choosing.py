@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,23 +16,34 @@ from geosm.placement.fields import SharedField
 
 _POOL, _TARGETS, _EXCHANGES = 1500, 500, 2
 _RANDOM_TRIES = 20
-_SAME_PLACE = 1e-3  # metres
 
 
 @dataclass(frozen=True, eq=False)
 class Room:
-    """The candidates, and the least distance between a new sensor and any other."""
+    """The candidates, and the least distance between a new sensor and any other.
+
+    A new sensor has a cell to itself, since a map gives all in one cell the same reading. Stations
+    have their own readings, and may share one.
+    """
 
     candidates: Cells
     existing: int
     spacing: float
+    are_stations: bool
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        pixels = self.candidates.pixels
+        return (pixels if self.are_stations else np.floor(pixels)) @ [1, 1j]
 
     def clear_of(self, sites: list[int], among: int | None = None) -> np.ndarray:
-        metres = self.candidates.metres[:among]
+        metres, places = self.candidates.metres[:among], self._places[:among]
         clear = np.arange(len(metres)) >= self.existing
         for site in sites:
-            gaps = metres - self.candidates.metres[site]
-            clear &= np.einsum("ij,ij->i", gaps, gaps) >= max(self.spacing, _SAME_PLACE) ** 2
+            clear &= places != self._places[site]
+            if self.spacing:
+                gaps = metres - self.candidates.metres[site]
+                clear &= np.einsum("ij,ij->i", gaps, gaps) >= self.spacing**2
         return clear
 
     def filled(self, count: int, merit: Callable[[list[int]], np.ndarray]) -> list[int] | None:
@@ -60,14 +72,11 @@ class Room:
 
     def check(self, count: int) -> None:
         if (fits := len(self.packed(count))) < count:
-            new = len(self.candidates) - self.existing
-            why = (
-                f"only {new:,} places are allowed"
-                if new + self.existing < count
-                else (
-                    f"at min_spacing (--min-spacing) {self.spacing:g} m, room was found for {fits}"
-                )
-            )
+            new = len(np.setdiff1d(self._places[self.existing :], self._places[: self.existing]))
+            why = f"at min_spacing (--min-spacing) {self.spacing:g} m, room was found for {fits}"
+            if new + self.existing < count:
+                why = f"only {new:,} places are allowed"
+                why += " (one to a cell, by its centre or a candidate)" * (not self.are_stations)
             raise OptionError(
                 f"{count} sensors cannot be placed: {why}. Ask for fewer with counts (--counts), "
                 "or ease the constraints."

@@ -6,20 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import shapely
 from odc.geo.geobox import GeoBox
 
-from geosm.core.errors import GridError, InputError, OptionError
-from geosm.core.grid import Window, bounds_in_degrees, cropped, crs_from, shape_of
-from geosm.io.areas import Area, pixels_inside, projected, read_polygons
-from geosm.io.points import pixel_positions
-from geosm.io.stations.names import STATIONS
-from geosm.io.stations.positions import positions
-from geosm.io.stations.sources import open_table
+from geosm.core.errors import OptionError, warn
+from geosm.core.grid import Window, bounds_in_degrees, cropped, shape_of
+from geosm.io.areas import Area, outline_in, pixels_inside, read_polygons
 from geosm.placement.ground import Ground
-
-MOST_POINTS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +35,11 @@ class Constraints:
         if max_slope is not None and "slope" not in ground.names:
             raise OptionError("max_slope (--max-slope) needs elevation or slope in the landscape.")
         catchment, allowed, excluded = (
-            None
-            if area is None
-            else shapely.union_all(projected(read_polygons(area, role), ground.grid))
+            None if area is None else outline_in(read_polygons(area, role), ground.grid)
             for area, role in zip(areas, ("aoi", "allowed", "excluded"), strict=True)
         )
+        if excluded is not None and not excluded.intersects(ground.grid.extent.geom):
+            warn(f"excluded lies off the layers ({bounds_in_degrees(ground.grid)}). Check its CRS.")
         return cls(ground.grid, catchment, allowed, excluded, max_slope, min_spacing or 0)
 
     def inside(self, window: Window) -> np.ndarray:
@@ -54,28 +47,21 @@ class Constraints:
 
     def likely(self, window: Window, slope: np.ndarray | None) -> np.ndarray:
         """By rasters, which is quick, and may err at a border."""
-        likely = self._covered(self.allowed, window, True) & ~self._covered(
-            self.excluded, window, False
-        )
-        return (
-            likely
-            if self.max_slope is None or slope is None
-            else likely & (slope <= self.max_slope)
-        )
+        allowed = self._covered(self.allowed, window, True)
+        return allowed & ~self._covered(self.excluded, window, False) & self._gentle(slope)
 
     def permit(self, x: np.ndarray, y: np.ndarray, slope: np.ndarray | None) -> np.ndarray:
-        permitted = np.ones(len(x), bool)
-        for shape, wanted in ((self.catchment, True), (self.allowed, True), (self.excluded, False)):
-            if shape is not None:
-                shapely.prepare(shape)
-                permitted &= (shapely.contains_xy if wanted else shapely.intersects_xy)(
-                    shape, x, y
-                ) == wanted
-        return (
-            permitted
-            if self.max_slope is None or slope is None
-            else permitted & (slope <= self.max_slope)
-        )
+        permitted = _holds(self.catchment, x, y) & _holds(self.allowed, x, y) & self._gentle(slope)
+        if self.excluded is None:
+            return permitted
+        shapely.prepare(self.excluded)
+        return permitted & ~shapely.intersects_xy(self.excluded, x, y)
+
+    def in_catchment(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return _holds(self.catchment, x, y)
+
+    def _gentle(self, slope: np.ndarray | None) -> Any:
+        return self.max_slope is None or slope is None or slope <= self.max_slope
 
     def _covered(self, shape: shapely.Geometry | None, window: Window, default: bool) -> np.ndarray:
         if shape is None:
@@ -83,27 +69,6 @@ class Constraints:
         return pixels_inside(shape, cropped(self.grid, window))
 
 
-def read_points(source: Any, role: str, crs: object, grid: GeoBox) -> pd.DataFrame:
-    """`name`, `longitude` and `latitude` of each distinct place in a table or vector file."""
-    system = crs_from(crs)
-    frame = source.to_frame("geometry") if isinstance(source, pd.Series) else source
-    table, own = open_table(frame, role, system.proj if system else None, spatial=True)
-    longitude, latitude = positions(table, own)
-    if np.isnan(longitude).any() or not len(table) > 0:
-        raise InputError(
-            f"{table.path} must give every row a position: longitude and latitude, or easting "
-            "and northing with crs (--crs)."
-        )
-    column = table.find(*STATIONS.split())
-    names = table.text(column) if column else np.arange(1, len(table) + 1).astype(str)
-    points = pd.DataFrame({"name": names, "longitude": longitude, "latitude": latitude})
-    points = points.drop_duplicates(["longitude", "latitude"], ignore_index=True)
-    if len(points) > MOST_POINTS:
-        raise InputError(f"{table.path} lists over {MOST_POINTS:,} places, which is the limit.")
-    inside = pixel_positions(grid, points["longitude"].to_numpy(), points["latitude"].to_numpy())[2]
-    if not (inside.all() if role == "existing" else inside.any()):
-        raise GridError(
-            f"{', '.join(points['name'][~inside][:5])} of {table.path} lies off the layers "
-            f"({bounds_in_degrees(grid)}). Check that latitude and longitude are not swapped."
-        )
-    return points[inside].reset_index(drop=True)
+def _holds(shape: shapely.Geometry | None, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    shapely.prepare(shape)
+    return np.ones(len(x), bool) if shape is None else shapely.contains_xy(shape, x, y)

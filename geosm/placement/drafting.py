@@ -12,10 +12,10 @@ import xarray as xr
 from geosm.core.grid import coords_of
 from geosm.core.periods import span_of
 from geosm.core.variables import provenance
-from geosm.placement.cells import Cells, mean_of
+from geosm.placement.cells import mean_of
 from geosm.placement.constraints import Constraints
 from geosm.placement.design import Design
-from geosm.placement.ground import Ground
+from geosm.placement.ground import MOISTURE, UNDATED, Ground
 from geosm.placement.painting import Painter
 from geosm.placement.scaling import layer_values
 from geosm.placement.study import Study
@@ -86,7 +86,7 @@ def _points(
     columns |= {
         "name": brief.names[chosen],
         "latitude": latitude,
-        "longitude": longitude,
+        "longitude": np.where(longitude > 180, longitude - 360, longitude),
         "cluster": study.mixtures[count].labels(study.candidates.features[chosen]) + 1,
     }
     shapes = geopandas.points_from_xy(*brief.ground.coordinates(own.pixels))
@@ -125,22 +125,17 @@ def _alternates(study: Study, brief: Brief, sites: pd.DataFrame) -> geopandas.Ge
 
 
 def _maps(study: Study, brief: Brief) -> xr.Dataset:
-    sensors: Cells = study.sensors(study.count)
+    sensors, ground, field = study.sensors(study.count), brief.ground, study.field
+    history, readings = study.dates, np.arange(len(sensors), dtype=float)[:, None]
     if len(study.dates):
-        field, history = (
-            study.calibrated(study.count).field,
-            study.dates if study.published else study.earlier,
-        )
+        field = study.calibrated(study.count).field
+        history = study.dates if study.published else study.earlier
         readings = mean_of(sensors.series[:, study.mapped_dates], 1)[:, None]
-    else:
-        field, history, readings = (
-            study.field,
-            study.dates,
-            np.arange(len(sensors), dtype=float)[:, None],
-        )
-    surface, ground = field.given(sensors.on(history), readings), brief.ground
+    surface = field.given(sensors.on(history), readings)
     if not len(study.dates):
         surface = replace(surface, scales=np.ones(1))
+    if MOISTURE not in ground.cube:  # only stations have a history
+        history = history[:0]
     mixture = study.mixtures[study.count]
     painter = Painter(
         ground.bare, brief.constraints, study.scaling, mixture, field, surface, history
@@ -154,7 +149,9 @@ def _maps(study: Study, brief: Brief) -> xr.Dataset:
         )
     }
     if len(study.dates):
-        meaning = f"Mean of {span_of(brief.times[study.mapped_dates])}, predicted from the sensors"
+        times = brief.times[study.mapped_dates]
+        what = "The map" if times[-1] == UNDATED else f"Mean of {span_of(times)}"
+        meaning = f"{what}, predicted from the sensors"
         layers["prediction"] = arrays["prediction"][0], {"units": units, "long_name": meaning}
         spread = {"units": units, "long_name": "Standard deviation of a prediction"}
     else:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,21 +17,16 @@ from odc.geo.geobox import GeoBox
 from geosm.core import grid as grids
 from geosm.core.errors import GridError, InputError
 from geosm.core.variables import conform
-from geosm.features.sources import Sources
+from geosm.io.areas import Area
 from geosm.io.cubes import arrays_of
-from geosm.io.heights import open_dem
 from geosm.io.layers import open_static
-from geosm.io.map_reading import holds_maps, open_maps
+from geosm.io.map_reading import open_maps
 from geosm.optical.indices import without_nodata
-from geosm.terrain.attributes import terrain_attributes
+from geosm.placement.landscape import MOISTURE_NAMES, layers_of, only_maps
 
 MOISTURE = "moisture series"
-ASPECT_PARTS = ("eastness", "northness")
-_VARIABLES = ("saturation", "moisture", "swi")
-_NO_LANDSCAPE = re.compile(
-    r"noise|dry|wet|flags|observations|angle_slope|track_.*|saturation_.*|footprint_distance"
-    r"|filled_elevation|flow_accumulation"
-)
+UNDATED = np.datetime64(0, "ns")
+_SCALE_ERROR = 1e-3  # as much as UTM has
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +38,9 @@ class Ground:
     grid: GeoBox
 
     @classmethod
-    def of(cls, landscape: Any, moisture: xr.DataArray | None) -> Ground:
+    def of(cls, landscape: Any, moisture: xr.DataArray | None, aoi: Area) -> Ground:
         """On the moisture's grid, or else the first layer's."""
-        layers = _layers(landscape)
+        layers = layers_of(landscape, moisture, aoi)
         like = next(iter(layers.values())) if moisture is None else moisture
         grid = grids.grid_of(like)
         arrays = {name: (("y", "x"), _on(grid, layer, name)) for name, layer in layers.items()}
@@ -68,9 +63,20 @@ class Ground:
 
     def metres(self, pixels: np.ndarray) -> np.ndarray:
         """From the grid's centre: on the map where that is true to scale, and else in space."""
-        middle, sides = np.divide(self.grid.shape.yx, 2), grids.pixel_metres(self.grid)
-        if sides == (abs(self.grid.affine.e), abs(self.grid.affine.a)):
-            return (pixels - middle) * sides
+        if not self._is_to_scale:
+            return self._in_space(pixels)
+        sides = abs(self.grid.affine.e), abs(self.grid.affine.a)
+        return (pixels - np.divide(self.grid.shape.yx, 2)) * sides
+
+    @cached_property
+    def _is_to_scale(self) -> bool:
+        places = np.array([[0, 0], [0.5, 0.5], [1, 1]]) * self.grid.shape.yx
+        steps = [self._in_space(places + step) - self._in_space(places) for step in np.eye(2)]
+        sides = np.abs([[self.grid.affine.e], [self.grid.affine.a]])
+        return bool(np.allclose(np.linalg.norm(steps, axis=2), sides, rtol=_SCALE_ERROR))
+
+    def _in_space(self, pixels: np.ndarray) -> np.ndarray:
+        middle = np.divide(self.grid.shape.yx, 2)
         to_space = pyproj.Transformer.from_crs(4326, 4978, always_xy=True)
         longitude, latitude = self.degrees(np.vstack([middle, pixels]))
         places = np.column_stack(to_space.transform(longitude, latitude, 0 * latitude))
@@ -80,44 +86,31 @@ class Ground:
 def moisture_series(maps: Any) -> xr.DataArray:
     """From a folder of maps, a cube or one array. A single map is a series of one."""
     if isinstance(maps, str | PathLike):
-        there = [name for name in _VARIABLES if Path(maps, name).expanduser().is_dir()]
-        maps = open_maps(Path(maps), there[:1] or None)
+        if not (there := series_in(maps)):
+            raise InputError(
+                f"{maps} is no folder of moisture maps. Give the one that geosm retrieve wrote, or "
+                "open your own maps with xarray."
+            )
+        maps = open_maps(Path(maps), there[:1])
     if isinstance(maps, xr.Dataset):
-        names = [name for name in _VARIABLES if name in maps] or list(maps) * (len(maps) == 1)
+        maps = only_maps(maps)
+        names = [name for name in MOISTURE_NAMES if name in maps] or list(maps) * (len(maps) == 1)
         if not names:
             raise InputError(
-                f"The moisture must hold {' or '.join(_VARIABLES)}, and holds "
-                f"{', '.join(map(str, maps))}. Give the maps of geosm retrieve."
+                f"The moisture must hold {' or '.join(MOISTURE_NAMES)}, and holds "
+                f"{', '.join(map(str, maps))}. Choose one, as in maps[{next(iter(maps), '')!r}]."
             )
         maps = maps[names[0]]
     maps = conform(maps, "The moisture")
     if "time" not in maps.dims:
-        maps = maps.drop_vars("time", errors="ignore").expand_dims(time=np.zeros(1, "M8[ns]"))
+        maps = maps.drop_vars("time", errors="ignore").expand_dims(time=[UNDATED])
     if maps.dims != ("time", "y", "x"):
         raise InputError(f"The moisture must be (time, y, x) or (y, x), and is {maps.dims}.")
     return maps
 
 
-def _layers(landscape: Any) -> dict[str, xr.DataArray]:
-    listed = landscape if isinstance(landscape, list | tuple) else [landscape]
-    is_dem = [isinstance(one, str | PathLike) and not holds_maps(Path(one)) for one in listed]
-    listed = [open_dem(one) if dem else one for one, dem in zip(listed, is_dem, strict=True)]
-    homes = Sources.of(listed).homes
-    layers = {
-        name: without_nodata(cube[name]).astype(np.float32, copy=False)
-        for name, cube in homes.items()
-        if cube[name].dims == ("y", "x") and not _NO_LANDSCAPE.fullmatch(name)
-    }
-    if "elevation" in layers and "slope" not in layers:
-        layers = dict(terrain_attributes(homes["elevation"][["elevation"]]).items()) | layers  # type: ignore[assignment]
-    if not layers:
-        raise InputError("The landscape holds no map. Give a DEM, or a cube of (y, x) layers.")
-    if (
-        aspect := layers.pop("aspect", None)
-    ) is not None:  # 359° lies beside 1°; flat faces nowhere
-        turn: Any = np.radians(aspect)
-        layers |= {"eastness": np.sin(turn).fillna(0), "northness": np.cos(turn).fillna(0)}
-    return layers
+def series_in(folder: str | PathLike[str]) -> list[str]:
+    return [name for name in MOISTURE_NAMES if Path(folder, name).expanduser().is_dir()]
 
 
 def _on(grid: GeoBox, layer: xr.DataArray, name: str) -> Any:

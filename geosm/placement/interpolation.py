@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
-from geosm.core.errors import GridError, InputError
+from geosm.core.errors import InputError
 from geosm.core.executor import Executor
 from geosm.core.grid import coords_of
 from geosm.core.periods import Period, in_period
@@ -47,7 +47,7 @@ def map_readings(
     """
     executor = Executor(workers, scheduler)
     maps = None if moisture is None else moisture_series(moisture)
-    ground = Ground.of(landscape, maps)
+    ground = Ground.of(landscape, maps, aoi)
     constraints = Constraints.of(ground, (aoi, None, None), None, None)
     points, days, readings = daily_readings(stations, ground)
     if not _FEWEST_SENSORS <= len(points) <= _MOST_SENSORS or not len(days):
@@ -57,10 +57,8 @@ def map_readings(
         )
     chosen = in_period(days, time)
     cells = surveyed(ground, constraints, 0, executor, progress).cells[:_LEARNING_CELLS]
-    if not len(cells):
-        raise GridError(f"No cell has all of {', '.join(ground.names)}. Check that they overlap.")
     scaling = Scaling.of(cells, ground.names, False)
-    sensors = scaling(cells_at(ground, points["longitude"], points["latitude"], executor))
+    sensors = scaling(cells_at(ground, points, executor))
     shift = (1.0, 0.0)
     if maps is not None and not same_units(str(maps.attrs.get("units")), "m3/m3"):
         shift = _matched(cells.series, readings)

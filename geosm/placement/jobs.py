@@ -12,19 +12,15 @@ from geosm.core.errors import OptionError
 from geosm.core.grid import coords_of, grid_of
 from geosm.core.options import take
 from geosm.core.periods import span_of
-from geosm.io.canopy import open_canopy
 from geosm.io.cubes import arrays_of
-from geosm.io.heights import open_dem
 from geosm.io.layers import open_static
-from geosm.io.map_reading import holds_maps, open_maps
+from geosm.io.map_reading import holds_maps
 from geosm.io.map_writing import write_maps
-from geosm.io.stations import read_stations
 from geosm.mapping.wording import files_written
-from geosm.placement.ground import moisture_series
+from geosm.placement.ground import moisture_series, series_in
 from geosm.placement.interpolation import map_readings
+from geosm.placement.landscape import landscape_files
 from geosm.placement.planning import place_sensors
-
-_MARGIN_CELLS = 2
 
 
 def opened_layers(
@@ -34,39 +30,20 @@ def opened_layers(
     layers: Mapping[str, str],
     **service: Any,
 ) -> tuple[list[xr.Dataset], xr.DataArray | None]:
-    """The landscape, and any moisture. A source is a folder of maps, or else elevation."""
-    folders = list(filter(holds_maps, sources))
-    heights = [*dem, *(source for source in sources if source not in folders)]
-    dated = [
-        folder
-        for folder in folders
-        if any(Path(folder, n).expanduser().is_dir() for n in ("saturation", "moisture"))
-    ]
+    """The landscape, and any moisture. See `landscape_files` for what a source may be."""
+    dated = [source for source in sources if series_in(source) and holds_maps(source)]
+    if len(dated) > 1:
+        raise OptionError(f"{' and '.join(dated)} each hold moisture maps. Give one of them.")
     moisture = moisture_series(dated[0]) if dated else None
-    landscape = []
-    for folder in folders:
-        stems = [path.stem for path in Path(folder).expanduser().glob("*.tif")]
-        if names := [
-            n
-            for n in stems
-            if n in ("canopy_height", "wetness_index")
-            or (n in ("elevation", "slope", "aspect") and not heights)
-        ]:
-            landscape.append(open_maps(folder, names))
-    around = service.pop("aoi", None)
-    if moisture is not None:  # a DEM may be far larger than the maps, or a service's
-        around = grid_of(moisture).pad(_MARGIN_CELLS).extent.to_crs("EPSG:4326").geom
-    if heights:
-        landscape.insert(0, open_dem(heights, around, **service))
+    landscape = landscape_files(sources, moisture, dem=dem, canopy=canopy, **service)
     if not landscape:
         raise OptionError(
             "Placing sensors needs a landscape. Add a DEM (--dem dem.tif), or write its maps "
             "beside the moisture with geosm terrain."
         )
-    like = landscape[0] if moisture is None else moisture
-    if canopy:
-        landscape.append(open_canopy(list(canopy), like=like, **service))
     for name, path in layers.items():
+        # Directions cannot be averaged as numbers, so they stay on the DEM's grid for now.
+        like = landscape[0] if moisture is None or name.lower() == "aspect" else moisture
         values = arrays_of(open_static(path, grid_of(like), name).reader)["values"][0]
         landscape.append(xr.Dataset({name: (("y", "x"), values)}, coords_of(grid_of(like), like)))
     return landscape, moisture
@@ -81,19 +58,16 @@ def place_to_folder(landscape: Any, moisture: Any, folder: Path, **options: Any)
 
 def interpolate_to_folder(
     stations: Any,
-    reading: dict[str, Any],
     landscape: Any,
     moisture: Any,
     folder: Path,
     **options: Any,
 ) -> str:
-    maps = map_readings(
-        read_stations(stations, **reading), landscape, moisture, **take(dict(options), map_readings)
-    )
+    maps = map_readings(stations, landscape, moisture, **take(dict(options), map_readings))
     files = write_maps(maps, folder, **take(options, write_maps))
     root = Path(folder).expanduser().absolute()
     return (
-        f"{maps.sizes['time']:,} daily maps, {span_of(maps['time'].to_numpy())}. The other sensors "
-        f"predict each one with an RMSE of {maps.left_out_rmse:.3f} m3/m3.\n"
+        f"Daily maps: {maps.sizes['time']:,}, {span_of(maps['time'].to_numpy())}. The other "
+        f"sensors predict each one with an RMSE of {maps.left_out_rmse:.3f} m3/m3.\n"
         + files_written(root, files)
     )

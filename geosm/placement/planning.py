@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,25 +13,27 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from geosm.core.errors import GridError, OptionError, RecordError, warn
+from geosm.core.errors import OptionError, RecordError, warn
 from geosm.core.executor import Executor
 from geosm.core.options import names_in
 from geosm.core.periods import calendar_months, months_from, span_of
 from geosm.io.areas import Area
 from geosm.io.stations import read_stations
+from geosm.placement.candidates import MOST_SENSORS, candidate_cells, existing_cells
 from geosm.placement.cells import Cells
 from geosm.placement.choosing import Room
-from geosm.placement.constraints import Constraints, read_points
+from geosm.placement.constraints import Constraints
 from geosm.placement.design import Design
 from geosm.placement.drafting import Brief, drafted
-from geosm.placement.ground import ASPECT_PARTS, Ground, moisture_series
+from geosm.placement.ground import Ground, moisture_series
+from geosm.placement.landscape import ASPECT_PARTS
 from geosm.placement.study import Setting, Study
 from geosm.placement.survey import cells_at, daily_readings, surveyed
 
 COUNTS = range(5, 21)
-_FEWEST_SENSORS, _MOST_SENSORS = 2, 200
+_FEWEST_SENSORS = 2
 _FEWEST_DRAWS, _MOST_DRAWS = 200, 10_000
-_SAME_STATION_METRES = 5
+_MAP_SUFFIXES = (".tif", ".tiff", ".nc")
 
 
 def place_sensors(
@@ -85,42 +86,37 @@ def place_sensors(
     """
     _check(method := str(method).lower(), held_out, draws, seed)
     executor, wanted = Executor(workers, scheduler), _counts(counts, moisture is not None)
-    is_table = isinstance(moisture, pd.DataFrame) or (
-        isinstance(moisture, str | PathLike) and not Path(moisture).expanduser().is_dir()
-    )
+    is_table = _is_table(moisture)
+    if is_table and candidates is not None:
+        raise OptionError("With readings as moisture, their stations are the candidates.")
     maps = None if moisture is None or is_table else moisture_series(moisture)
-    ground = Ground.of(landscape, maps)
+    ground = Ground.of(landscape, maps, aoi)
     constraints = Constraints.of(ground, (aoi, allowed, excluded), max_slope, min_spacing)
     survey = surveyed(ground, constraints, seed, executor, progress)
-    if not survey.valid:
-        raise GridError(
-            f"No cell{' inside aoi' * (aoi is not None)} has all of {', '.join(ground.names)}"
-            f"{' and moisture' * (maps is not None)}. Check that they cover the same ground."
-        )
-    cells, open_cells, names = survey.cells, survey.open_cells, None
+    cells, open_cells, stations = survey.cells, survey.open_cells, None
+    names = np.full(len(open_cells), "", object)
     times = np.empty(0, "M8[ns]") if maps is None else maps["time"].to_numpy()
     if is_table:
-        if candidates is not None:
-            raise OptionError("With readings as moisture, their stations are the candidates.")
         points, times, series = daily_readings(read_stations(moisture, crs=crs), ground)
-        cells = open_cells = replace(_at(ground, points, executor), series=series)
-        names = points["name"].to_numpy()
+        stations = replace(cells_at(ground, points, executor), series=series)
+        scored = constraints.in_catchment(*ground.coordinates(stations.pixels))
+        scored &= ~np.isnan(series).all(axis=1)
+        if not scored.any():
+            raise RecordError("No station in the catchment has a thawed reading. Check aoi.")
+        cells, open_cells, names = (
+            stations[scored],
+            stations[scored],
+            points["name"][scored].to_numpy(),
+        )
     elif candidates is not None:
-        points = read_points(candidates, "candidates", crs, ground.grid)
-        order = np.random.default_rng(seed).permutation(len(points))
-        open_cells, names = _at(ground, points, executor)[order], points["name"].to_numpy()[order]
+        open_cells, names = candidate_cells(candidates, crs, ground, seed, executor)
     slope = open_cells.features[:, ground.names.index("slope")] if "slope" in ground.names else None
     usable = constraints.permit(*ground.coordinates(open_cells.pixels), slope)
-    usable &= ~np.isnan(open_cells.series).all(axis=1) | (not len(times))
-    usable &= np.isfinite(open_cells.features).all(axis=1) | is_table
-    names = np.full(len(usable), "", object) if names is None else names
     open_cells, names, kept = open_cells[usable], names[usable], 0
     if existing is not None:
-        points = read_points(existing, "existing", crs, ground.grid)
-        standing = _at(ground, points, executor)
-        standing = _among(standing, cells) if is_table else standing
-        open_cells, names, kept = standing + open_cells, np.r_[points["name"], names], len(points)
-    room = Room(open_cells, kept, constraints.min_spacing)
+        standing, labels = existing_cells(existing, crs, ground, stations, executor)
+        open_cells, names, kept = standing + open_cells, np.r_[labels, names], len(standing)
+    room = Room(open_cells, kept, constraints.min_spacing, is_table)
     setting = Setting(
         survey.cells, cells, room, ground.names, _feasible(wanted, room), seed, executor
     )
@@ -133,9 +129,16 @@ def place_sensors(
         mixtures = setting.mixtures(published := method == "published", setting.counts)
         designs = {
             season: drafted(Study(setting, mixtures, published, dates, held_out), brief)
-            for season, dates in _periods(times, seasons).items()
+            for season, dates in _periods(times, cells, seasons).items()
         }
     return replace(designs.pop(""), seasons=designs)
+
+
+def _is_table(moisture: Any) -> bool:
+    if not isinstance(moisture, str | PathLike):
+        return isinstance(moisture, pd.DataFrame)
+    path = Path(moisture).expanduser()
+    return path.is_file() and path.suffix.lower() not in _MAP_SUFFIXES
 
 
 def _check(method: str, held_out: float, draws: int, seed: int) -> None:
@@ -152,19 +155,17 @@ def _counts(counts: Any, has_moisture: bool) -> list[int] | None:
     if counts is None and has_moisture:
         return None
     found: set[int] = set()
-    for text in names_in(
-        [counts] if isinstance(counts, Integral) else () if counts is None else counts
-    ):
+    for text in names_in(counts if isinstance(counts, Iterable) else [counts or 0]):
         ends = re.fullmatch(r"(\d{1,3})(?:\s*(?:[-–:]|to|\.\.)\s*(\d{1,3}))?", text)
         found.update(range(int(ends[1]), int(ends[2] or ends[1]) + 1) if ends else [0])
-    if not has_moisture and len(found) != 1:
+    if not has_moisture and (counts is None or len(found) != 1):
         raise OptionError(
             "Without moisture, nothing shows how many sensors are enough. Give one number as "
             "counts (--counts 10), or add the maps of geosm retrieve."
         )
-    if not found or not _FEWEST_SENSORS <= min(found) <= max(found) <= _MOST_SENSORS:
+    if not found or not _FEWEST_SENSORS <= min(found) <= max(found) <= MOST_SENSORS:
         raise OptionError(
-            f"counts (--counts) takes numbers from {_FEWEST_SENSORS} to {_MOST_SENSORS}, such as "
+            f"counts (--counts) takes numbers from {_FEWEST_SENSORS} to {MOST_SENSORS}, such as "
             f"9 or 5-20, and was {counts!r}."
         )
     return sorted(found)
@@ -174,7 +175,7 @@ def _feasible(counts: list[int] | None, room: Room) -> list[int]:
     """Counts that were asked for must fit, while the default ones shrink to what does."""
     if counts is None:
         first = max(COUNTS[0], room.existing + 1)
-        most = len(room.packed(max(COUNTS[-1], first + 4)))
+        most = len(room.packed(min(max(COUNTS[-1], first + 4), MOST_SENSORS)))
         counts = list(range(first, most + 1)) or [max(most, room.existing + 1, _FEWEST_SENSORS)]
     if counts[-1] < room.existing:
         raise OptionError(
@@ -185,27 +186,17 @@ def _feasible(counts: list[int] | None, room: Room) -> list[int]:
     return [count for count in counts if count >= room.existing]
 
 
-def _at(ground: Ground, points: pd.DataFrame, executor: Executor) -> Cells:
-    return cells_at(ground, points["longitude"], points["latitude"], executor)
-
-
-def _among(standing: Cells, stations: Cells) -> Cells:
-    """Existing sensors as the stations that they are."""
-    gaps = np.linalg.norm(standing.metres[:, None] - stations.metres, axis=2)
-    if gaps.min(axis=1).max() > _SAME_STATION_METRES:
-        raise OptionError(
-            "With readings as moisture, each existing sensor must be one of their stations."
-        )
-    return stations[gaps.argmin(axis=1)]
-
-
-def _periods(times: np.ndarray, seasons: Mapping[str, Any] | None) -> dict[str, np.ndarray]:
-    periods = {"": np.arange(len(times))}
+def _periods(times: np.ndarray, cells: Cells, seasons: Any) -> dict[str, np.ndarray]:
+    """Without empty dates, which would take the place of those that design or score."""
+    if not isinstance(seasons, Mapping | None):
+        raise OptionError(f'seasons takes months by name, as {{"wet": "5-8"}}, not {seasons!r}.')
+    dates = np.flatnonzero(~np.isnan(cells.series).all(axis=0))
+    periods, of_year = {"": dates}, calendar_months(times[dates])
     for name, months in (seasons or {}).items():
-        if not re.fullmatch(r"\w+", name):
+        if not re.fullmatch(r"\w+", str(name)):
             raise OptionError(f"A season's name holds letters, digits and _, and was {name!r}.")
-        periods[name] = np.flatnonzero(np.isin(calendar_months(times), months_from(months)))
+        periods[name] = dates[np.isin(of_year, months_from(months))]
         if not len(periods[name]):
-            covered = span_of(times) if len(times) else "no moisture is given"
+            covered = span_of(times[dates]) if len(dates) else "no moisture is given"
             raise RecordError(f"No date lies in the months of {name} ({covered}).")
     return periods

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from geosm.placement.cells import Cells
-from geosm.placement.ground import ASPECT_PARTS
+from geosm.placement.landscape import ASPECT_PARTS
 
 
 @dataclass(frozen=True, eq=False)

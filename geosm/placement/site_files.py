@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
+import shapely
 
 from geosm.io.tables import write_table
 
@@ -27,5 +28,7 @@ def write_sites(
     described = (
         roles + ("; " + both["name"]).where(both["name"] != "", "") if "name" in both else roles
     )
-    waypoints = both[["geometry"]].assign(name=both["site"], desc=described).to_crs(4326)
+    places = shapely.points(table["longitude"], table["latitude"])
+    waypoints = both[["geometry"]].assign(name=both["site"], desc=described)
+    waypoints = waypoints.set_geometry(places).set_crs(4326, allow_override=True)
     waypoints.to_file(stem.with_suffix(".gpx"), driver="GPX", layer="waypoints")

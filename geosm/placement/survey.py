@@ -17,7 +17,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task
 
 from geosm.core.blocks import Block, gathered
-from geosm.core.errors import warn
+from geosm.core.errors import GridError, warn
 from geosm.core.executor import Executor
 from geosm.core.grid import Window
 from geosm.core.progress import progress_bar
@@ -41,7 +41,6 @@ class Survey:
     cells: Cells
     open_cells: Cells
     valid: int
-    open: int
 
 
 def blocks_of(ground: Ground, results: int = 0) -> tuple[dict[str, da.Array], Windows]:
@@ -103,8 +102,15 @@ def surveyed(
 
         graph = HighLevelGraph.merge(*(array.dask for array in arrays.values()))
         executor.run({**graph, job.key: job}, tasks, receive)
-    (valid, _, cells), (count, _, open_cells) = kept[0], kept[-1]
-    return Survey(cells, open_cells, valid, count)
+    (valid, _, cells), open_cells = kept[0], kept[-1][2]
+    if not valid:
+        where = " inside aoi" * (constraints.catchment is not None)
+        seen = ", and moisture on a quarter of the dates" * (MOISTURE in ground.cube)
+        raise GridError(
+            f"No cell{where} has all of {', '.join(ground.names)}{seen}. Check that they cover the "
+            "same ground, and drop any that are empty."
+        )
+    return Survey(cells, open_cells, valid)
 
 
 def block_at(arrays: dict[str, da.Array], at: tuple[int, int]) -> Task:
@@ -145,9 +151,9 @@ def _merged(old: tuple, new: tuple, most: int) -> tuple[int, np.ndarray, Cells]:
     return old[0] + new[0], lots[first], (old[2] + new[2])[first]
 
 
-def cells_at(ground: Ground, longitude: Any, latitude: Any, executor: Executor) -> Cells:
+def cells_at(ground: Ground, points: pd.DataFrame, executor: Executor) -> Cells:
     """At their exact places, with the values of the cells that hold them."""
-    place = np.asarray(longitude, float), np.asarray(latitude, float)
+    place = points["longitude"].to_numpy(float), points["latitude"].to_numpy(float)
     found = values_at(ground.cube, *place, 0, executor)
     pixels = np.column_stack(pixel_positions(ground.grid, *place)[:2])
     features = np.column_stack([found[name] for name in ground.names])
@@ -161,7 +167,8 @@ def daily_readings(stations: Any, ground: Ground) -> tuple[pd.DataFrame, np.ndar
     inside = network.on(ground.grid, "the landscape")
     if not inside.all():
         warn(f"Left out, as they lie off the landscape: {network.named(~inside)}.")
-    days = np.unique(network.seconds.astype("M8[s]").astype("M8[D]")).astype("M8[ns]")
+    days = np.unique(network.seconds.astype("M8[s]").astype("M8[D]"))
+    days = np.unique(days[:, None] + [-1, 0, 1]).astype("M8[ns]")  # a station's own may be either
     values = network.readings_at(xr.Dataset(coords={"time": days}), 0)[0].T[inside]
     seen = ~np.isnan(values).all(axis=0)
     columns = {"longitude": network.longitude, "latitude": network.latitude}

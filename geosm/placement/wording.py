@@ -9,13 +9,25 @@ import pandas as pd
 if TYPE_CHECKING:
     from geosm.placement.design import Design
 
-_SIGNIFICANT = 0.05
+_SIGNIFICANT, _POOR_COVERAGE = 0.05, 0.8
+_FEWEST_RANDOM = 20  # for beating them all to be significant
 
 
 def design_summary(design: Design) -> str:
-    lines = [f"{_network(design)} for {design.cells:,} cells."]
-    if (found := design.comparison) is None:
+    lines = [f"{_network(design)} for {design.cells:,} cells, by {', '.join(design.landscape)}."]
+    if design.comparison is None:
         return f"{lines[0]} They go by the landscape alone, so nothing shows how well they do."
+    lines += _evidence(design)
+    for name, season in design.seasons.items():
+        lines += ["", f"{name}: {_network(season)}.", *_evidence(season)]
+    return "\n".join(lines)
+
+
+def _evidence(design: Design) -> list[str]:
+    found, random, lines = design.comparison, design.random, []
+    assert found is not None and random is not None
+    if pd.isna(found["rmse"]):
+        return ["Nothing can be scored: no other cell is left, or no sensor has a reading."]
     counts = design.scores.index
     if len(counts) > 1:
         rule = (
@@ -29,29 +41,25 @@ def design_summary(design: Design) -> str:
         if design.scored_on
         else "the same dates, as too few are given to hold any out"
     )
+    if not design.scored_on:
+        lines.append("The sites go by the landscape alone.")
     if design.method == "published" and design.scored_on:
         when = f"{design.scored_on}, which chose no site but did help to choose the count"
     rows = {
         "This network": found["rmse"],
         "The plain mean of its sensors": found["sensor_mean_rmse"],
-        f"The median of {len(design.random)} random networks": found["random_rmse"],  # type: ignore[arg-type]
+        f"The median of {len(random)} random networks": found["random_rmse"],
         "The published method": found.get("published_rmse"),
         "The catchment's true mean": found["areal_mean_rmse"],
     }
     lines += ["", f"RMSE{f' ({design.units})' * bool(design.units)} at other cells, on {when}:"]
-    lines += [f"  {name:<38}{value:.4g}" for name, value in rows.items() if value is not None]
-    coverage = design.scores.loc[design.count, "coverage"]
-    lines += [
-        "",
-        *_verdicts(found),
-        f"Its 90 % intervals hold {100 * coverage:.0f} % of the values.",
-    ]
-    for name, season in design.seasons.items():
-        own = season.scores.loc[season.count]
-        lines.append(
-            f"{name}: {_network(season)}; RMSE {own['rmse']:.4g}, variance {own['variance']:.4g}."
-        )
-    return "\n".join(lines)
+    lines += [f"  {name:<38}{value:.4g}" for name, value in rows.items() if pd.notna(value)]
+    lines += ["", *_verdicts(found, len(random))]
+    if design.scored_on:  # on the dates that scaled them, the intervals hold by construction
+        coverage = design.scores.loc[design.count, "coverage"]
+        caution = ", so the uncertainty is understated" * bool(coverage < _POOR_COVERAGE)
+        lines.append(f"Its 90 % intervals hold {100 * coverage:.0f} % of the values{caution}.")
+    return lines
 
 
 def _network(design: Design) -> str:
@@ -59,14 +67,15 @@ def _network(design: Design) -> str:
     return f"{design.count} sensors{f' ({old} existing)' * bool(old)}"
 
 
-def _verdicts(found: pd.Series) -> list[str]:
-    if pd.isna(found["rmse"]):
-        return ["No other cell is left to score."]
-    gain = 100 * (1 - found["rmse"] / (found["sensor_mean_rmse"] or 1))
+def _verdicts(found: pd.Series, draws: int) -> list[str]:
+    if not found["sensor_mean_rmse"]:
+        return ["The moisture is the same everywhere, so any sites will do."]
+    gain = 100 * (1 - found["rmse"] / found["sensor_mean_rmse"])
     noise = "" if found["sensor_mean_p"] < _SIGNIFICANT else ", which is within noise"
     way = "better" if gain >= 0 else "worse"
     mean = f"It is {abs(gain):.1f} % {way} than its sensors' mean{noise}."
-    if pd.isna(beaten := found["random_beaten"]):
-        return [mean, "The constraints leave no room for random networks to compare with."]
+    if draws < _FEWEST_RANDOM:
+        return [mean, "The constraints leave too little room for random networks to compare with."]
+    beaten = found["random_beaten"]
     noise = "" if beaten >= 1 - _SIGNIFICANT else ": any gain from these sites is within noise"
     return [mean, f"It beats {100 * beaten:.0f} % of the random networks{noise}."]

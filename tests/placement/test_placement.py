@@ -19,24 +19,6 @@ from geosm.placement import survey
 
 
 @pytest.fixture(scope="module")
-def simulated():
-    return geosm.simulate.catchment((48, 54), 60)
-
-
-@pytest.fixture(scope="module")
-def dem(simulated):
-    heights = (("y", "x"), simulated.land.elevation, {"units": "m"})
-    return simulated.truth.drop_dims("time").assign(elevation=heights)
-
-
-@pytest.fixture(scope="module")
-def moisture(simulated):
-    """The simulated truth, with a little noise."""
-    truth = simulated.truth["saturation"]
-    return truth.copy(data=truth + np.random.default_rng(0).normal(0, 1, truth.shape).astype("f4"))
-
-
-@pytest.fixture(scope="module")
 def design(dem, moisture):
     return geosm.place_sensors(dem, moisture, [5, 8, 12], seasons={"summer": "5-9"})
 
