@@ -1,6 +1,7 @@
 import json
 import pickle
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,14 @@ def test_a_reloaded_model_is_the_same(model, saved):
     assert again.facts == model.facts
     pd.testing.assert_frame_equal(again.predict_interval(TABLE), model.predict_interval(TABLE))
     assert repr(again) == repr(model)
+
+
+def test_a_file_of_format_1_still_predicts_the_same():
+    """It holds every kind of predictor, fitted to simulated stations. Never write it again."""
+    model = geosm.load_model(Path(__file__).with_name("format-1.geosm"))
+    rows = pd.DataFrame({"vv": [-15, -9], "ndvi": [0.2, 0.5], "sand": [0.3, 0.6]})
+    expected = [[0.22517, 0.176563, 0.273778], [0.289436, 0.240829, 0.338044]]
+    np.testing.assert_allclose(model.predict_interval(rows), expected, atol=2e-6)
 
 
 def rewritten(saved, path, change):
