@@ -185,11 +185,11 @@ def compilers(scratch):
     header("Beside compiled trees", "Ready (s)", "geosm (µs a pixel)", "Peer", "Times faster")
     for name in (SMALL, LARGE):
         model = fitted(scratch, name)
-        for build in (tree_peers.lleaves, tree_peers.tl2cgen, tree_peers.onnx_runtime):
+        for build in (tree_peers.onnx_runtime, tree_peers.lleaves, tree_peers.tl2cgen):
             start = time.perf_counter()
             try:
                 peer = build(model.booster_, scratch)
-            except (ImportError, AttributeError, RuntimeError) as error:
+            except (ImportError, RuntimeError) as error:
                 row(f"{name}; {build.__name__} does not build", repr(error)[:80])
                 continue
             title = f"{name}; {build.__name__}, built in {time.perf_counter() - start:.0f} s"

@@ -1,15 +1,28 @@
 """Other ways to run a LightGBM model on a ready matrix. Each returns a function of the rows."""
 
+import os
+import subprocess
+import sys
+from unittest import mock
+
 import numpy as np
 from timing import THREADS
 
+_COMPILE = "import sys, lleaves; lleaves.Model(sys.argv[1]).compile(sys.argv[2], use_fp64=False)"
+
 
 def lleaves(booster, scratch):
+    """It compiles only with llvmlite before 0.45: LLEAVES_PYTHON names a Python that has both."""
     import lleaves
 
     booster.save_model(path := scratch / "lleaves.txt")
+    (compiled := scratch / "lleaves.o").unlink(missing_ok=True)
+    python = os.environ.get("LLEAVES_PYTHON", sys.executable)
+    if subprocess.run([python, "-c", _COMPILE, path, compiled], capture_output=True).returncode:
+        raise RuntimeError("set LLEAVES_PYTHON")
     model = lleaves.Model(str(path))
-    model.compile(use_fp64=False)
+    with mock.patch("llvmlite.binding.initialize"):  # now done on import, and an error to call
+        model.compile(cache=compiled, use_fp64=False)
     return lambda x: model.predict(x, n_jobs=THREADS)
 
 
@@ -21,7 +34,7 @@ def tl2cgen(booster, scratch):
     options = {"parallel_comp": 32, "quantize": 1}
     tl2cgen.export_lib(treelite.frontend.from_lightgbm(booster), "gcc", path, options, nthread=2)
     predictor = tl2cgen.Predictor(path, nthread=THREADS)
-    return lambda x: predictor.predict(tl2cgen.DMatrix(x, dtype="float64"))
+    return lambda x: predictor.predict(tl2cgen.DMatrix(x.astype(float)))
 
 
 def onnx_runtime(booster, _):

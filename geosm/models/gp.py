@@ -62,6 +62,7 @@ class GaussianProcess:
         self._whiteners = np.linalg.inv(np.linalg.cholesky(covariance + diagonals))
         own = self._whiteners[self._pattern]
         whitened = own @ np.where(missing, 0, values)[..., None]
+        self.misfits = np.square(whitened).sum(axis=(1, 2))  # a χ² for each date
         self._weights = (own.swapaxes(1, 2) @ whitened)[..., 0]
 
     def mean(self, points: np.ndarray) -> np.ndarray:

@@ -38,7 +38,8 @@ class Room:
 
     def clear_of(self, sites: list[int], among: int | None = None) -> np.ndarray:
         metres, places = self.candidates.metres[:among], self._places[:among]
-        clear = np.arange(len(metres)) >= self.existing
+        clear = np.ones(len(metres), bool)
+        clear[: self.existing] = False
         for site in sites:
             clear &= places != self._places[site]
             if self.spacing:
@@ -51,9 +52,13 @@ class Room:
         sites = list(range(self.existing))
         while len(sites) < count:
             rated = merit(sites)
-            if not (clear := self.clear_of(sites, len(rated))).any():
+            if len(sites) == self.existing:
+                clear = self.clear_of(sites, len(rated))
+            else:
+                clear &= self.clear_of(sites[-1:], len(rated))
+            if not clear.any():
                 return None
-            sites.append(int(np.flatnonzero(clear)[rated[clear].argmax()]))
+            sites.append(int(np.where(clear, rated, -np.inf).argmax()))
         return sites
 
     def packed(self, count: int) -> list[int]:
@@ -88,11 +93,12 @@ class Room:
         for sensor in features[: self.existing]:
             means.pop(int(np.square(means - sensor).sum(axis=1).argmin()))
         lengths, count = np.einsum("ij,ij->i", features, features), len(mixture.means)
-        found = self.filled(count, lambda s: 2 * features @ means[len(s) - self.existing] - lengths)
+        nearness = 2 * np.reshape(means, (-1, features.shape[1])) @ features.T - lengths
+        found = self.filled(count, lambda sites: nearness[len(sites) - self.existing])
         return found or self.packed(count)
 
     def at_random(self, count: int, rng: np.random.Generator) -> list[int] | None:
-        some = min(len(self.candidates), self.existing + 4 * _POOL)
+        some = min(len(self.candidates), self.existing + _POOL)
         for _ in range(_RANDOM_TRIES):
             if found := self.filled(count, lambda _: rng.random(some)):
                 return found

@@ -15,6 +15,7 @@ from geosm.placement.cells import Cells, mean_of
 LEVEL, DEVIATIONS = 0.9, 1.6449
 _PAIRED_CELLS = 400
 _FEATURE_LENGTHS, _EXTENT_SHARES = (0.5, 1, 2), (0.03, 0.08, 0.2, 0.5, 1.2)
+_PRIOR_SENSORS = 5  # what the usual variance counts for, beside one date's readings
 _LEAST_NOISE = 0.1  # of the residual variance
 _FEWEST_DATES = 3  # in each half of a cell's history
 
@@ -143,7 +144,10 @@ class SharedField:
     def given(self, sensors: Cells | Placed, readings: np.ndarray) -> Surface:
         own = self.placed(sensors) if isinstance(sensors, Cells) else sensors
         process = GaussianProcess(self.kernel, own.points, own.noise, (readings.T - own.means))
-        return Surface(process, 0 * mean_of(readings, 0), np.array(self.scale**2))
+        # On a date when the sensors stray further than usual, so do the cells.
+        read = (~np.isnan(readings)).sum(axis=0)
+        unrest = (_PRIOR_SENSORS + process.misfits) / (_PRIOR_SENSORS + read)
+        return Surface(process, 0 * mean_of(readings, 0), self.scale**2 * unrest)
 
     def scaled_to(self, errors: np.ndarray, deviations: np.ndarray) -> SharedField:
         """With deviations such that the interval holds `LEVEL` of these errors."""

@@ -68,11 +68,12 @@ def map_readings(
         else:
             field = SharedField.fitted(scaling(cells).rescaled(*shift))
         sensors = sensors.rescaled(*shift)
-        errors, variances = field.given(sensors, readings).process.left_out()
+        surface = field.given(sensors, readings)
+        errors, variances = surface.process.left_out()
         errors = np.where(
             np.isnan(readings.T) | ((~np.isnan(readings)).sum(0) < 2)[:, None], np.nan, errors
         )
-        field = field.scaled_to(errors, np.sqrt(variances))
+        field = field.scaled_to(errors, np.sqrt(variances * surface.scales[:, None]))
         surface = field.given(sensors, readings[:, chosen])
     history = np.arange(cells.series.shape[1])
     arrays = Painter(

@@ -19,6 +19,7 @@ from geosm.placement.fields import Field, PublishedField, SharedField
 from geosm.placement.scaling import Scaling
 from geosm.placement.scoring import Test, rmse
 
+_REHEARSED_DATES = 12  # the fewest of which a third can be set aside
 FEWEST_DATES = 8  # to hold any out
 _LEARNING_CELLS = 4000
 
@@ -80,9 +81,9 @@ class Study:
         self.field: Field = PublishedField()
         room = replace(setting.room, candidates=self.candidates.on(self.earlier))
         if published:
-            self.networks = {
-                n: room.at_centres(self.candidates.features, mixtures[n]) for n in mixtures
-            }
+            self.networks = setting.for_each(
+                lambda count: room.at_centres(self.candidates.features, mixtures[count]), mixtures
+            )
             return
         history = self.cells[:_LEARNING_CELLS].on(self.earlier)
         # A single map would show the design its own test, so it then goes by the landscape.
@@ -113,19 +114,31 @@ class Study:
     def sensors(self, count: int) -> Cells:
         return self.candidates[self.networks[count]]
 
+    @cached_property
+    def _rehearsal(self) -> tuple[Test, np.ndarray]:
+        """A field that lacks the last third of the earlier dates, and those dates."""
+        if self.published or len(self.earlier) < _REHEARSED_DATES:
+            return self._test, self.earlier
+        known, unknown = np.split(self.earlier, [2 * len(self.earlier) // 3])
+        field = SharedField.fitted(self.cells[:_LEARNING_CELLS].on(known))
+        return Test.of(field, known, self.cells, len(self.later)), unknown
+
     def calibrated(self, count: int) -> Test:
-        """With intervals that hold on the earlier dates."""
-        test, sensors = self._test, self.sensors(count)
-        if not isinstance(self.field, SharedField):
-            return test
-        spread = test.spread(
-            sensors, sensors.series[:, self.earlier], test.cells.series[:, self.earlier]
-        )
-        return replace(test, field=self.field.scaled_to(*spread))
+        """Errors on known dates are too small, and the rehearsal's too large, so take both."""
+        if not isinstance(field := self.field, SharedField):
+            return self._test
+        sensors = self.sensors(count)
+        scales = [
+            field.scaled_to(
+                *test.spread(sensors, sensors.series[:, at], test.cells.series[:, at])
+            ).scale
+            for test, at in ((self._test, self.earlier), self._rehearsal)
+        ]
+        return replace(self._test, field=replace(field, scale=float(np.sqrt(np.prod(scales)))))
 
     @cached_property
     def _swept(self) -> dict[int, tuple[dict[str, float], np.ndarray]]:
-        self._test, self._period_test  # noqa: B018  (made once, before the threads start)
+        self._test, self._period_test, self._rehearsal  # noqa: B018  (made once, before the threads start)
         return self.setting.for_each(self._scored, self.networks) if len(self.dates) else {}
 
     def _scored(self, count: int) -> tuple[dict[str, float], np.ndarray]:
