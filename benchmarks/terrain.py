@@ -70,7 +70,7 @@ def peer(_):
         routes = (("in memory", dem, lambda *_: None), ("Dask", dem.chunk(2048), dask.compute))
         for name, heights, finish in routes:
             ours, theirs = race(
-                lambda h=heights, f=finish: f(geosm.terrain_attributes(h)),
+                lambda h=heights, f=finish: f(geosm.terrain_attributes(h)[["slope", "aspect"]]),
                 lambda h=heights, f=finish: f(xrspatial.slope(h), xrspatial.aspect(h)),
                 repeats=repeats,
             )
