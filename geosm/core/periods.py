@@ -69,7 +69,11 @@ def runs_in_time(
 
 
 def span_of(times: np.ndarray) -> str:
-    return f"{times.min().astype('M8[D]')} to {times.max().astype('M8[D]')}"
+    return " to ".join(first_and_last_day(times))
+
+
+def first_and_last_day(times: np.ndarray) -> tuple[str, str]:
+    return f"{times.min().astype('M8[D]')}", f"{times.max().astype('M8[D]')}"
 
 
 def limits_of(period: Period) -> tuple[pd.Timestamp | None, pd.Timestamp | None]:

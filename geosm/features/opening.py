@@ -27,10 +27,9 @@ from geosm.core.periods import Period, limits_of
 from geosm.features.spelling import stem
 from geosm.io.areas import Area
 from geosm.io.catalog import Catalog
-from geosm.io.cubes import arrays_of
 from geosm.io.headers import bands_in
 from geosm.io.inspection import LOADERS, layers_named
-from geosm.io.layers import open_static
+from geosm.io.layers import static_array
 from geosm.io.map_reading import holds_maps, open_maps
 from geosm.io.paths import find_rasters
 from geosm.io.remote.finding import is_remote
@@ -138,5 +137,5 @@ def _own_grid(path: str, aoi: Area, resolution: float | str | None) -> xr.Datase
 
 
 def _layer(name: str, path: str, like: xr.Dataset) -> xr.Dataset:
-    reader = open_static(path, grid := grid_of(like), name.lower()).reader
-    return xr.Dataset({name: (("y", "x"), arrays_of(reader)["values"][0])}, coords_of(grid, like))
+    values = static_array(path, grid := grid_of(like), name.lower())
+    return xr.Dataset({name: (("y", "x"), values)}, coords_of(grid, like))

@@ -15,7 +15,7 @@ from geosm.core import encodings
 from geosm.core.errors import InputError, RecordError, warn
 from geosm.core.executor import Executor
 from geosm.core.grid import grid_of, pixel_side
-from geosm.core.periods import Period, in_period, span_of
+from geosm.core.periods import Period, first_and_last_day, in_period, span_of
 from geosm.core.tally import counted, kept_rows
 from geosm.features.choosing import Gaps, at_dates, chosen, indices_of, offered, variables_for
 from geosm.features.position import Positions
@@ -79,7 +79,7 @@ def sample(
         raise InputError("No cube has dates. Add Sentinel-1, or another series, to sample at.")
     passes, grid = lead["time"].to_numpy(), grid_of(lead)
     method = Filling.of(passes, passes, method, max_gap).method
-    period = tuple(span_of(passes).split(" to ")) if saturation else None
+    period = first_and_last_day(passes) if saturation else None
     sources = sources.with_saturation() if saturation else sources
     own = network.sites.drop(columns=["station", "depth"]).select_dtypes("number")
     offers = offered(sources, {name: split_unit(name)[1] for name in own})
@@ -144,7 +144,7 @@ def sample(
         features=wanted,
         gap_method=method,
         max_gap=max_gap,
-        reference_period=period,  # type: ignore[arg-type]
+        reference_period=period,
         buffer=buffer,
         tolerance=hours,
         resolution=pixel_side(grid),

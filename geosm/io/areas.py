@@ -161,6 +161,11 @@ def window_around(shape: shapely.Geometry, grid: GeoBox) -> Window:
     return bounding_window(grid, np.array([west, east]), np.array([south, north]))
 
 
+def reaches(shape: shapely.Geometry | None, grid: GeoBox) -> bool:
+    """No shape stands for everywhere."""
+    return shape is None or not shapely.clip_by_rect(shape, *grid.boundingbox).is_empty
+
+
 def pixels_inside(shape: shapely.Geometry, grid: GeoBox, touched: bool = False) -> np.ndarray:
     """The pixels whose centres lie in `shape`, or with `touched` all that it reaches."""
     margin = abs(grid.affine.a) + abs(grid.affine.e)

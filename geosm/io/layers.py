@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import dask.array as da
 import numpy as np
 import shapely
 import xarray as xr
@@ -16,6 +17,7 @@ from geosm.core.errors import InputError, warn
 from geosm.core.grid import Window, cropped, footprint, hull, overlap, shape_of, whole
 from geosm.io.areas import VECTOR_SUFFIXES, outline_in, pixels_inside, read_polygons
 from geosm.io.array_source import bands_of
+from geosm.io.cubes import arrays_of
 from geosm.io.decoding import Layer
 from geosm.io.encoding import Encoding
 from geosm.io.gridded import standardise
@@ -76,6 +78,11 @@ def open_static(
     if share < _WELL_COVERED and classes != ():
         warn(f"{name} covers only {100 * share:.0f} % of the grid.")
     return StaticMap(static_reader(layers, target))
+
+
+def static_array(source: Raster, grid: GeoBox, name: str) -> da.Array:
+    """`open_static` as a lazy (y, x) array."""
+    return arrays_of(open_static(source, grid, name).reader)["values"][0]
 
 
 def _is_vector_file(source: Raster) -> bool:

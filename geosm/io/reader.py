@@ -22,7 +22,7 @@ from geosm.core.background import in_background
 from geosm.core.cells import CellMeans, to_decibels
 from geosm.core.grid import Window, overlap, relative, shape_of
 from geosm.core.windows import Tiling, cut
-from geosm.io.areas import pixels_inside
+from geosm.io.areas import pixels_inside, reaches
 from geosm.io.decoding import Decoder, Layer, Slot, downloads_for
 from geosm.io.encoding import ELEVATION, Encoding
 from geosm.io.raster_source import gdal_settings
@@ -141,8 +141,7 @@ class Reader:
         pixels = grids.scaled(window, self.factor)
         if not any(overlap(pixels, footprint) for footprint in self._footprints):
             return False
-        bounds = grids.cropped(self.pixels, pixels).boundingbox
-        return self.area is None or not shapely.clip_by_rect(self.area, *bounds).is_empty
+        return reaches(self.area, grids.cropped(self.pixels, pixels))
 
     def read(self, window: Window) -> dict[str, np.ndarray]:
         """Every variable as (step, y, x). The window may reach beyond the grid."""

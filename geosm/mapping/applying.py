@@ -13,7 +13,7 @@ from geosm.core.blocks import Block, Output
 from geosm.core.encodings import POSITION
 from geosm.core.grid import Window, cropped, shape_of
 from geosm.features.position import Positions
-from geosm.io.areas import pixels_inside
+from geosm.io.areas import pixels_inside, reaches
 from geosm.mapping import kernels
 from geosm.models.predictors import Predictor
 from geosm.optical.formulas import bands_for, compute_indices
@@ -59,8 +59,7 @@ class Application:
         return outputs
 
     def reaches(self, window: Window) -> bool:
-        bounds = cropped(self.positions.grid, window).boundingbox
-        return self.area is None or not shapely.clip_by_rect(self.area, *bounds).is_empty
+        return reaches(self.area, cropped(self.positions.grid, window))
 
     def block(self, window: Window, dates: range, maps: Mapping[str, np.ndarray]) -> Block:
         height, width = shape_of(window)

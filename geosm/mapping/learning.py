@@ -10,7 +10,7 @@ import pandas as pd
 import shapely
 
 from geosm.core.options import names_in
-from geosm.core.periods import span_of
+from geosm.core.periods import first_and_last_day, span_of
 from geosm.core.tally import counted
 from geosm.io.folder import OutputFolder
 from geosm.io.stations import read_stations
@@ -30,7 +30,7 @@ def sample_to_file(
     readings = read_stations(stations, **reading)
     places = readings.drop_duplicates("station").geometry.dropna()
     around = _squares(places, options.get("buffer", 0) + _MARGIN_METRES) if len(places) else None
-    period = options.get("time") or tuple(span_of(readings["time"].to_numpy()).split(" to "))
+    period = options.get("time") or first_and_last_day(readings["time"].to_numpy())
     features = names_in(options.get("features", "").lower())
     table = sample(inputs.open(features, resolution, None, around, period), readings, **options)
     files = write_samples(table, path)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy.optimize import nnls
@@ -13,6 +13,7 @@ from geosm.models.gp import GaussianProcess, Kernel, likeliest_length
 from geosm.placement.cells import Cells, mean_of
 
 LEVEL, DEVIATIONS = 0.9, 1.6449
+LEARNING_CELLS = 4000
 _PAIRED_CELLS = 400
 _FEATURE_LENGTHS, _EXTENT_SHARES = (0.5, 1, 2), (0.03, 0.08, 0.2, 0.5, 1.2)
 _PRIOR_SENSORS = 5  # what the usual variance counts for, beside one date's readings
@@ -34,9 +35,6 @@ class Placed:
     points: np.ndarray
     means: np.ndarray
     noise: np.ndarray
-
-    def __getitem__(self, chosen: Any) -> Placed:
-        return Placed(self.points[chosen], self.means[chosen], self.noise[chosen])
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,8 +139,8 @@ class SharedField:
         points = np.column_stack([cells.features, cells.metres, 1 + np.nan_to_num(shares)])
         return Placed(points, self.level + np.nan_to_num(offsets), noise)
 
-    def given(self, sensors: Cells | Placed, readings: np.ndarray) -> Surface:
-        own = self.placed(sensors) if isinstance(sensors, Cells) else sensors
+    def given(self, sensors: Cells, readings: np.ndarray) -> Surface:
+        own = self.placed(sensors)
         process = GaussianProcess(self.kernel, own.points, own.noise, (readings.T - own.means))
         # On a date when the sensors stray further than usual, so do the cells.
         read = (~np.isnan(readings)).sum(axis=0)

@@ -18,8 +18,7 @@ from geosm.core import grid as grids
 from geosm.core.errors import GridError, InputError
 from geosm.core.variables import conform
 from geosm.io.areas import Area
-from geosm.io.cubes import arrays_of
-from geosm.io.layers import open_static
+from geosm.io.layers import static_array
 from geosm.io.map_reading import open_maps
 from geosm.optical.indices import without_nodata
 from geosm.placement.landscape import MOISTURE_NAMES, layers_of, only_maps
@@ -122,4 +121,4 @@ def _on(grid: GeoBox, layer: xr.DataArray, name: str) -> Any:
             f"{name} ({grids.bounds_in_degrees(own)}) does not overlap the other layers "
             f"({grids.bounds_in_degrees(grid)}). Give layers of one catchment."
         )
-    return arrays_of(open_static(layer, grid, name).reader)["values"][0]
+    return static_array(layer, grid, name)

@@ -17,7 +17,7 @@ from geosm.core.variables import describe, provenance, same_units
 from geosm.io.areas import Area
 from geosm.placement.cells import mean_of
 from geosm.placement.constraints import Constraints
-from geosm.placement.fields import SharedField
+from geosm.placement.fields import LEARNING_CELLS, SharedField
 from geosm.placement.ground import Ground, moisture_series
 from geosm.placement.painting import Painter
 from geosm.placement.scaling import Scaling
@@ -25,7 +25,6 @@ from geosm.placement.scoring import rmse
 from geosm.placement.survey import cells_at, daily_readings, surveyed
 
 _FEWEST_SENSORS, _MOST_SENSORS = 3, 300
-_LEARNING_CELLS = 4000
 
 
 def map_readings(
@@ -56,7 +55,7 @@ def map_readings(
             f"{len(points)} lie on the landscape. For more, train a model with geosm train."
         )
     chosen = in_period(days, time)
-    cells = surveyed(ground, constraints, 0, executor, progress).cells[:_LEARNING_CELLS]
+    cells = surveyed(ground, constraints, 0, executor, progress).cells[:LEARNING_CELLS]
     scaling = Scaling.of(cells, ground.names, False)
     sensors = scaling(cells_at(ground, points, executor))
     shift = (1.0, 0.0)

@@ -12,8 +12,7 @@ from geosm.core.errors import OptionError
 from geosm.core.grid import coords_of, grid_of
 from geosm.core.options import take
 from geosm.core.periods import span_of
-from geosm.io.cubes import arrays_of
-from geosm.io.layers import open_static
+from geosm.io.layers import static_array
 from geosm.io.map_reading import holds_maps
 from geosm.io.map_writing import write_maps
 from geosm.mapping.wording import files_written
@@ -42,9 +41,9 @@ def opened_layers(
             "beside the moisture with geosm terrain."
         )
     for name, path in layers.items():
-        # Directions cannot be averaged as numbers, so they stay on the DEM's grid for now.
+        # Directions cannot be averaged as numbers, so they stay on the DEM's grid.
         like = landscape[0] if moisture is None or name.lower() == "aspect" else moisture
-        values = arrays_of(open_static(path, grid_of(like), name).reader)["values"][0]
+        values = static_array(path, grid_of(like), name)
         landscape.append(xr.Dataset({name: (("y", "x"), values)}, coords_of(grid_of(like), like)))
     return landscape, moisture
 

@@ -15,13 +15,12 @@ from geosm.models.mixture import Mixture, MixtureFitter
 from geosm.placement import scoring
 from geosm.placement.cells import Cells, mean_of
 from geosm.placement.choosing import LeastVariance, Room
-from geosm.placement.fields import Field, PublishedField, SharedField
+from geosm.placement.fields import LEARNING_CELLS, Field, PublishedField, SharedField
 from geosm.placement.scaling import Scaling
 from geosm.placement.scoring import Test, rmse
 
 _REHEARSED_DATES = 12  # the fewest of which a third can be set aside
 FEWEST_DATES = 8  # to hold any out
-_LEARNING_CELLS = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +84,7 @@ class Study:
                 lambda count: room.at_centres(self.candidates.features, mixtures[count]), mixtures
             )
             return
-        history = self.cells[:_LEARNING_CELLS].on(self.earlier)
+        history = self.cells[:LEARNING_CELLS].on(self.earlier)
         # A single map would show the design its own test, so it then goes by the landscape.
         prior = SharedField.of_landscape(history)
         self.field = SharedField.fitted(history, self.is_split) if len(dates) else prior
@@ -120,7 +119,7 @@ class Study:
         if self.published or len(self.earlier) < _REHEARSED_DATES:
             return self._test, self.earlier
         known, unknown = np.split(self.earlier, [2 * len(self.earlier) // 3])
-        field = SharedField.fitted(self.cells[:_LEARNING_CELLS].on(known))
+        field = SharedField.fitted(self.cells[:LEARNING_CELLS].on(known))
         return Test.of(field, known, self.cells, len(self.later)), unknown
 
     def calibrated(self, count: int) -> Test:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import operator
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -84,7 +84,7 @@ def surveyed(
     run = uuid4().hex
     job = DataNode(f"survey-{run}", partial(_sampled, ground.bare, constraints, seed, most))
     tasks = [
-        Task((f"cells-{run}", *at), _called, job.ref(), window, block_at(arrays, at))
+        Task((f"cells-{run}", *at), operator.call, job.ref(), window, block_at(arrays, at))
         for at, window in windows
     ]
     kept: list[tuple[int, np.ndarray, Cells]] = []
@@ -115,10 +115,6 @@ def surveyed(
 
 def block_at(arrays: dict[str, da.Array], at: tuple[int, int]) -> Task:
     return gathered({name: (a.name, *(0, *at)[-a.ndim :]) for name, a in arrays.items()})
-
-
-def _called(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
 
 
 def _sampled(
